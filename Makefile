@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint gpu
+
+demo: .venv/core
+	$(BIN)/twoview demo -o demo-run --overwrite
+
+test: .venv/dev
+	$(BIN)/pytest -q
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Uses the Python that is active, because GPU machines come with their own build of torch.
+gpu:
+	PYTHONPATH=src $(PYTHON) -m pytest -q -m gpu
+	PYTHONPATH=src $(PYTHON) benchmarks/gpu.py $(DATA)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@ .venv/core

@@ -1,0 +1,1 @@
+"""Files and arrays to items, ids and labels, and results to files."""

@@ -1,0 +1,111 @@
+"""Objects in memory, and NumPy files, to items."""
+
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from twoview.data.cells import PICTURE_SUFFIXES
+from twoview.data.items import Items, find_columns, named_table
+from twoview.errors import InputError, some
+
+MAX_ARCHIVE_BYTES = 16 << 30
+
+
+def load_array(path: Path) -> Any:
+    """A memory-mapped array, or an archive's arrays by name. Pickled objects are refused."""
+    try:
+        loaded = np.load(path, mmap_mode="r")
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            size = sum(entry.file_size for entry in loaded.zip.infolist())
+            arrays = dict(loaded) if size <= MAX_ARCHIVE_BYTES else None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        cause = "it holds Python objects" if "pickle" in str(error) else error
+        raise InputError(
+            f"{path} cannot be read as NumPy arrays ({cause}): save it again."
+        ) from None
+    if arrays is None:
+        raise InputError(f"{path} unpacks to over {MAX_ARCHIVE_BYTES >> 30} GB: save it as .npy.")
+    return arrays
+
+
+def main_array(arrays: dict[str, Any], columns: list[str]) -> Any:
+    """The archive's array of items."""
+    names = find_columns(arrays, columns) or [name for name in arrays if name.lower() == "x"]
+    names = names or [name for name, array in arrays.items() if array.ndim > 1]
+    if len(names) != 1:
+        raise InputError(f"Name one of the arrays {some(arrays)} as the data, with --columns.")
+    return arrays[names[0]]
+
+
+def _column(values: Any) -> Any:
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column
+        column = pa.array([None if cell is None else str(cell) for cell in values])
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def numeric(array: Any) -> Any:
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"Expected an array of numbers, not of {array.dtype}.")
+    return array
+
+
+def _from_sequence(given: Any) -> Items | None:
+    first = next((item for item in given if item is not None and item is not np.nan), None)
+    if isinstance(first, os.PathLike) or hasattr(first, "getexif"):
+        return Items("pictures", list(given))
+    if isinstance(first, str):
+        if all(str(item).lower().endswith(PICTURE_SUFFIXES) for item in given):
+            return Items("pictures", list(given))
+        return Items("texts", _column(given).cast(pa.large_string()).fill_null(""))
+    if isinstance(first, dict):
+        names = list(dict.fromkeys(name for row in given for name in row))
+        columns = [_column([row.get(name) for row in given]) for name in names]
+        return Items("table", named_table(columns, names))
+    if np.ndim(first) and len({np.shape(item) for item in given}) > 1:
+        return Items("arrays", [numeric(np.asarray(item)) for item in given])
+    return None
+
+
+def items_from(given: Any) -> Items:
+    if hasattr(given, "iloc") and given.ndim == 2:
+        columns = [_column(given.iloc[:, at]) for at in range(given.shape[1])]
+        return Items("table", named_table(columns, given.columns))
+    if hasattr(given, "__arrow_c_stream__") and hasattr(given, "columns"):
+        table = pa.table(given)
+        return Items("table", named_table(table.columns, table.column_names))
+    if hasattr(given, "tocsr"):
+        if given.ndim == 2:
+            return Items("sparse", numeric(given).tocsr())
+        given = given.toarray()
+    if hasattr(given, "detach"):
+        given = given.detach().cpu()
+    array = given if isinstance(given, list | tuple) else np.asarray(given)
+    if not isinstance(array, np.ndarray) or (array.ndim == 1 and array.dtype.kind in "OUT"):
+        if (items := _from_sequence(array)) is not None:
+            return items
+        array = np.asarray(list(array))
+        if array.dtype.kind == "U":  # Rows that mix numbers and text
+            array = np.asarray(given, dtype=object)
+    if array.ndim < 2:
+        raise InputError(
+            f"Expected one row for each item, not {type(given).__name__} of shape {array.shape}. "
+            "Reshape your data: (-1, 1) is one column, and (1, 1, -1) is one recording."
+        )
+    if not array.shape[1]:
+        raise InputError(
+            f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
+    if array.ndim == 2 and array.dtype.kind in "OUT":
+        names = [f"x{at}" for at in range(array.shape[1])]
+        return Items("table", named_table([_column(column) for column in array.T], names))
+    return Items("array", numeric(array))

@@ -1,0 +1,126 @@
+"""Data as it was read, before any kind has interpreted it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from twoview.data.cells import name_key
+from twoview.data.labels import Labels
+from twoview.errors import InputError, some
+
+Rows = NDArray[np.int64]
+MAX_COLUMNS = 50_000
+
+
+@dataclass(frozen=True)
+class Items:
+    """One view of every item.
+
+    `values` is a pyarrow table (table), one string column of it (texts), a list of paths or
+    Pillow images (pictures), a NumPy array (array), a list of them (arrays), or a CSR matrix.
+    """
+
+    form: Literal["table", "texts", "pictures", "array", "arrays", "sparse"]
+    values: Any
+    channels: list[str] = field(default_factory=list)  # Set for recordings read from tables
+    root: Path = Path()  # What paths in a table are relative to
+    decimal: str | None = "."  # The file's decimal mark, if it shows one
+    chosen: bool = False  # The user named these columns, so none is left out as an id
+    first_row: int = 0  # Where a part of a long file starts, for messages
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0]) if self.form == "sparse" else len(self.values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """One item's shape, where all have the same."""
+        return tuple(getattr(self.values, "shape", ())[1:])
+
+    def take(self, rows: Rows) -> "Items":
+        if isinstance(self.values, list):
+            return replace(self, values=[self.values[row] for row in rows])
+        arrow = self.form in ("table", "texts")
+        return replace(self, values=self.values.take(rows) if arrow else self.values[rows])
+
+    def slice(self, start: int, count: int) -> "Items":
+        return replace(
+            self, values=self.values[start : start + count], first_row=self.first_row + start
+        )
+
+    def sample(self, most: int) -> "Items":
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Items with their ids, and whatever else is known about them."""
+
+    items: Items
+    given_ids: list[str] | None = None
+    labels: Labels | None = None
+    groups: NDArray[Any] | None = None
+    same: NDArray[Any] | None = None
+    pair: Items | None = None
+    roles: dict[str, str] = field(default_factory=dict)  # Which column gave the id, the label...
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def ids(self) -> list[str]:
+        if self.given_ids is not None:
+            return self.given_ids
+        start = self.items.first_row
+        return [str(number) for number in range(start, start + len(self))]
+
+    @property
+    def sides(self) -> list[Items]:
+        return [self.items] if self.pair is None else [self.items, self.pair]
+
+    def take(self, rows: Rows) -> "Dataset":
+        ids = self.ids
+        return replace(
+            self,
+            items=self.items.take(rows),
+            given_ids=[ids[row] for row in rows],
+            labels=None if self.labels is None else self.labels.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
+            same=None if self.same is None else self.same[rows],
+            pair=None if self.pair is None else self.pair.take(rows),
+        )
+
+
+def find_columns(present: Iterable[str], wanted: Iterable[str]) -> list[str]:
+    """The wanted columns as they are spelled here, whatever their case and spacing."""
+    exact = list(present)
+    spelled = {name_key(name): name for name in exact}
+    spelled |= {name: name for name in exact}
+    found = {name: spelled.get(name, spelled.get(name_key(name))) for name in wanted}
+    if missing := [name for name, spelling in found.items() if spelling is None]:
+        hint = " (it has no header row: add one)" if exact[:1] == ["column_1"] else ""
+        raise InputError(
+            f"The data has no column {some(missing)}; its columns are {some(exact, 12)}{hint}."
+        )
+    return [spelling for spelling in found.values() if spelling is not None]
+
+
+def named_table(columns: list[Any], names: Iterable[object]) -> pa.Table:
+    """A table with tidy, distinct column names."""
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {len(columns):,} columns and the limit is {MAX_COLUMNS:,}: "
+            "select some, or pass a sparse matrix."
+        )
+    tidy = [" ".join(str(name).split()) or f"unnamed_{at + 1}" for at, name in enumerate(names)]
+    if len(set(tidy)) < len(tidy):
+        twice = sorted({name for name in tidy if tidy.count(name) > 1})
+        raise InputError(f"More than one column is named {some(twice)}: rename one of them.")
+    return pa.table(columns, names=tidy)

@@ -1,0 +1,93 @@
+"""Changes to what counts as an item: windows of recordings, and pictures with captions."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from twoview.data import cells
+from twoview.data.folders import channel_values, channels_of
+from twoview.data.items import Dataset, Items
+from twoview.errors import InputError, some
+
+
+def recordings(items: Items) -> list[Any]:
+    """Each item as (channels, steps)."""
+    if items.form not in ("array", "arrays"):
+        raise InputError(
+            "Signals must be arrays or a folder of numeric tables. "
+            "To cut one table into signals, give window."
+        )
+    found = [np.atleast_2d(values) for values in items.values]
+    if any(values.ndim != 2 or not values.size for values in found):
+        raise InputError("Each signal must be (channels, steps), with at least one step.")
+    return found
+
+
+def _commonest(values: Any) -> Any:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts.argmax()]
+
+
+def _runs(data: Dataset, channels: list[str]) -> tuple[Items, list[Any]]:
+    """A table with one row a step, as one recording for each group; and each one's rows."""
+    items = data.items
+    names = channels or channels_of(items)[0]
+    values = channel_values(items, names)
+    groups = np.zeros(len(data), int) if data.groups is None else data.groups
+    order = np.argsort(groups, kind="stable")
+    rows = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    return Items("arrays", [values[:, run] for run in rows], channels=names), rows
+
+
+def windows(data: Dataset, window: int, stride: int | None, channels: list[str]) -> Dataset:
+    """Items named `recording:start-end`. A recording shorter than the window is one item."""
+    by_step = data.items.form == "table"
+    items, rows = _runs(data, channels) if by_step else (data.items, [])
+    signals = recordings(items)
+    spans = [
+        (owner, start, min(start + window, signal.shape[1]))
+        for owner, signal in enumerate(signals)
+        for start in range(0, max(signal.shape[1] - window, 0) + 1, stride or window)
+    ]
+    owners = np.array([owner for owner, _, _ in spans])
+    cut = [signals[owner][:, start:end] for owner, start, end in spans]
+    if by_step:
+        names = [str(owner) for owner in range(len(signals))]
+        result = data.take(np.array([rows[owner][start] for owner, start, _ in spans]))
+        if data.labels is not None:
+            summary = np.mean if data.labels.classes is None else _commonest
+            values = [summary(data.labels.values[rows[o][a:b]]) for o, a, b in spans]
+            result = replace(result, labels=replace(data.labels, values=np.array(values)))
+    else:
+        names = data.ids
+        # Only what is known about each recording is repeated, not its samples.
+        result = replace(data, items=replace(items, form="arrays", values=signals)).take(owners)
+    if data.pair is not None and (
+        by_step or data.pair.form == "arrays" or len(data.pair.shape) > 1
+    ):
+        other = windows(replace(data, items=data.pair, pair=None), window, stride, [])
+        if len(other) != len(spans):
+            raise InputError(f"Paired recordings, such as {some(names[:3])}, differ in length.")
+        result = replace(result, pair=other.items)
+    return replace(
+        result,
+        items=Items("arrays", cut, channels=items.channels),
+        given_ids=[f"{names[owner]}:{start}-{end}" for owner, start, end in spans],
+        groups=owners if result.groups is None else result.groups,
+    )
+
+
+def captioned(data: Dataset) -> Dataset:
+    """A table of picture paths and free text is paired data, unless the user said otherwise."""
+    items = data.items
+    if items.form != "table" or data.pair is not None or data.same is not None:
+        return data
+    head = items.values[:1000]
+    meanings = {name: cells.meaning(head[name], name) for name in head.column_names[:100]}
+    pictures = [name for name, meaning in meanings.items() if meaning == "picture"]
+    texts = [name for name, meaning in meanings.items() if meaning == "text"]
+    if len(pictures) != 1 or not texts:
+        return data
+    first, second = (replace(items, values=items.values.select(n)) for n in (pictures, texts))
+    return replace(data, items=first, pair=second)

@@ -1,0 +1,123 @@
+"""Results to files. A file appears whole or not at all, and text stays text in a spreadsheet."""
+
+import re
+import shutil
+import tempfile
+import uuid
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from twoview.errors import InputError
+
+# A plain signed number is no formula. A guard that is already there is doubled, so it survives.
+_FORMULA = re.compile(r"(?![+-]?[\d.]+$)'*(?:\s*[=+\-@]|[\t\r])")
+Part = tuple[list[str], NDArray[np.float32]]
+
+
+def guarded(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text[1:]) else text
+
+
+def output_path(path: Path | str, suffixes: tuple[str, ...]) -> Path:
+    """Check a destination before the work that fills it."""
+    path = Path(path)
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"Cannot write {path}: give a file that ends in {' or '.join(suffixes)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _guard_table(table: pa.Table) -> pa.Table:
+    columns = [
+        pa.array([guarded(text) for text in column.to_pylist()], pa.string())
+        if pa.types.is_string(column.type)
+        else column
+        for column in table.columns
+    ]
+    return pa.table(columns, names=[guarded(name) for name in table.column_names])
+
+
+def _write_tables(path: Path, tables: Iterator[pa.Table]) -> None:
+    from pyarrow import csv, parquet
+
+    as_csv = path.suffix.lower() == ".csv"
+    tables = map(_guard_table, tables) if as_csv else tables
+    first = next(tables)
+    with (
+        csv.CSVWriter(path, first.schema)
+        if as_csv
+        else parquet.ParquetWriter(path, first.schema, use_dictionary=False, write_statistics=False)
+    ) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
+    with replacing(path) as partial:
+        _write_tables(partial, iter([pa.table(dict(columns))]))
+
+
+def _write_archive(path: Path, parts: Iterable[Part]) -> None:
+    """An array's header holds its length, so the parts wait on disk until all are known."""
+    with (
+        tempfile.TemporaryFile(dir=path.parent) as names,
+        tempfile.TemporaryFile(dir=path.parent) as rows,
+    ):
+        count = width = longest = part_count = 0
+        for ids, vectors in parts:
+            np.save(names, np.array(ids, dtype=str))
+            rows.write(np.ascontiguousarray(vectors, "<f4").data)
+            count, width, part_count = count + len(ids), vectors.shape[1], part_count + 1
+            longest = max(longest, 1, *map(len, ids))
+        names.seek(0)
+        rows.seek(0)
+
+        with zipfile.ZipFile(path, "w") as archive:
+
+            def entry(name: str, dtype: str, *shape: int) -> Any:
+                file = archive.open(f"{name}.npy", "w", force_zip64=True)
+                header = {"descr": dtype, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                return file
+
+            with entry("ids", f"<U{longest}", count) as file:
+                for _ in range(part_count):
+                    file.write(np.load(names).astype(f"<U{longest}").tobytes())
+            with entry("vectors", "<f4", count, width) as file:
+                shutil.copyfileobj(rows, file, 1 << 20)
+
+
+def _vector_table(part: Part) -> pa.Table:
+    ids, vectors = part
+    columns = np.ascontiguousarray(vectors.T)
+    return pa.table({"id": ids} | {f"v{at}": column for at, column in enumerate(columns)})
+
+
+def write_vectors(path: Path, parts: Iterable[Part]) -> None:
+    with replacing(path) as partial:
+        if path.suffix.lower() == ".npz":
+            _write_archive(partial, parts)
+        else:
+            _write_tables(partial, map(_vector_table, parts))

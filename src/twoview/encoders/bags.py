@@ -1,0 +1,104 @@
+"""An encoder for sparse inputs: each item is a weighted sum of rows of one table.
+
+A step reads and updates only the rows that its batch names. Words are summed from their
+subwords once a batch, however often they occur.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from twoview.encoders.base import Encoder, Group
+
+Sparse = tuple[Tensor, Tensor, Tensor]  # A CSR matrix's columns, row starts and values
+
+
+def _tensors(matrix: Any) -> Sparse:
+    columns, starts = (torch.from_numpy(x).int() for x in (matrix.indices, matrix.indptr))
+    return columns, starts, torch.from_numpy(matrix.data).float()
+
+
+def used_columns(matrix: Any) -> tuple[Any, Any]:
+    """The columns that hold something, and the CSR matrix of those alone."""
+    present = np.zeros(matrix.shape[1], bool)
+    present[matrix.indices] = True
+    used, position = np.flatnonzero(present), np.cumsum(present, dtype=np.int32) - 1
+    parts = (matrix.data, position[matrix.indices], matrix.indptr)
+    return used, type(matrix)(parts, shape=(matrix.shape[0], len(used)))
+
+
+class Bags(NamedTuple):
+    """The table's rows that are needed, and the matrices that sum them, innermost first."""
+
+    rows: Tensor
+    levels: list[Sparse]
+
+    @classmethod
+    def of(cls, *matrices: Any) -> "Bags":
+        """The product of CSR matrices, whose last has one column for each row of the table."""
+        levels, used = [], None
+        for matrix in matrices:
+            used, compact = used_columns(matrix if used is None else matrix[used])
+            levels.append(_tensors(compact))
+        return cls(torch.from_numpy(used), levels[::-1])
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> "Bags":
+        def move(tensor: Tensor) -> Tensor:
+            return tensor.to(device, non_blocking=non_blocking)
+
+        return Bags(move(self.rows), [(move(a), move(b), move(c)) for a, b, c in self.levels])
+
+
+def _product(matrix: Sparse, dense: Tensor) -> Tensor:
+    columns, starts, values = matrix
+    return functional.embedding_bag(
+        columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
+
+
+class _Sum(torch.autograd.Function):
+    """The backward pass is one more product, which is several times faster than torch's own."""
+
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, matrix: Sparse) -> Tensor:
+        ctx.matrix, ctx.count = matrix, len(dense)
+        return _product(matrix, dense.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        columns, starts, values = ctx.matrix
+        ordered, order = columns.sort(stable=True)
+        owners = torch.repeat_interleave(starts.diff(), output_size=len(columns))
+        edges = torch.arange(ctx.count + 1, dtype=columns.dtype, device=columns.device)
+        transposed = (
+            owners[order],
+            torch.searchsorted(ordered, edges, out_int32=True),
+            values[order],
+        )
+        return _product(transposed, gradient.contiguous()), None
+
+
+class BagNet(Encoder):
+    rate = 0.05
+    keeps_start = False  # Untrained, it is a noisy copy of the raw features
+
+    def __init__(self, rows: int, width: int, parts: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.empty(rows, width).uniform_(-0.1, 0.1))
+        self.width, self.parts = width, parts
+
+    def forward(self, batch: Bags) -> Tensor:
+        dense = functional.embedding(batch.rows, self.table, sparse=True)
+        for matrix in batch.levels:
+            dense = _Sum.apply(dense, matrix)
+        return dense
+
+    def features(self, batch: Bags) -> Tensor:
+        parts = self(batch).unflatten(1, (self.parts, -1))
+        return functional.normalize(parts, dim=2).flatten(1) / self.parts**0.5
+
+    def groups(self) -> list[Group]:
+        return [Group("rows", [self.table], self.rate)]

@@ -1,0 +1,38 @@
+"""Errors whose message is meant for the user: it names the cause and the fix."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class InputError(ValueError):
+    """The data, an option or a run folder cannot be used as given."""
+
+
+class TrainingError(RuntimeError):
+    """Training could not go on."""
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, quoted, for a message."""
+    quoted: Sequence[str] = [repr(str(name)[:200]) for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def choose(what: str, name: Any, choices: Mapping[str, T]) -> T:
+    if not isinstance(name, str) or name not in choices:
+        raise InputError(f"Unknown {what} {name!r}: choose one of {', '.join(choices)}.")
+    return choices[name]
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'This needs {module}: run pip install ".[{extra}]" in the twoview checkout.'
+        ) from error

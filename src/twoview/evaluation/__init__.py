@@ -1,0 +1,1 @@
+"""Probes, health and the verdict. Everything here takes arrays."""

@@ -1,0 +1,118 @@
+"""The linear model that is fitted to a few labels, kept as plain arrays."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+FEW_DIMENSIONS = 16  # Below this a vector's length says too much to be normalised away
+
+
+def dense(matrix: Any) -> Any:
+    return matrix.toarray() if issparse(matrix) else matrix
+
+
+def unit(vectors: Any) -> Any:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Centre, then scale each row to length 1, or all rows by one number. Sparse rows stay."""
+
+    centre: Any = None
+    length: float | None = None
+
+    @classmethod
+    def of(cls, features: Any, for_classes: bool) -> "Scaling":
+        if issparse(features):
+            return cls()
+        centre = features.mean(0)
+        if for_classes and features.shape[1] >= FEW_DIMENSIONS:
+            return cls(centre)
+        return cls(centre, max(float(np.sqrt(features.var(0).sum())), 1e-12))
+
+    def __call__(self, features: Any) -> Any:
+        if self.centre is None:
+            return features
+        return (
+            (features - self.centre) / self.length if self.length else unit(features - self.centre)
+        )
+
+
+@dataclass(frozen=True)
+class Probe:
+    weights: Any
+    offsets: Any
+    classes: Any = None  # The label of each column, or None for a regression
+
+    def predict(self, features: Any) -> tuple[Any, Any]:
+        """The labels, and for classes the probability of each."""
+        scores = features @ self.weights + self.offsets
+        if self.classes is None:
+            return scores[:, 0], np.full(len(scores), np.nan)
+        odds = np.exp(scores - scores.max(1, keepdims=True))
+        return self.classes[scores.argmax(1)], 1 / odds.sum(1)
+
+
+def fit_probe(features: Any, values: Any, for_classes: bool, iterations: int = 100) -> Probe:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+
+    count, width = features.shape
+    classes = np.unique(values) if for_classes else None
+    if len(np.unique(values)) == 1:
+        return Probe(np.zeros((width, 1), np.float32), values[:1], classes)
+    inputs, back = features, None
+    if count < min(width / 2, 600):  # The solution lies in the rows' span, which is far smaller
+        sizes, axes = np.linalg.eigh(dense(features @ features.T).astype(np.float64))
+        sizes = np.sqrt(sizes.clip(1e-6))
+        inputs, back = axes * sizes, axes / sizes
+    if classes is None:
+        model = RidgeCV(10.0 ** np.arange(-4, 4)).fit(inputs, values[:, None])
+    else:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model = LogisticRegression(C=10, max_iter=iterations, tol=1e-4 if count > 600 else 1e-3)
+            model.fit(inputs, values)
+    weights, offsets = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
+    weights = weights if back is None else features.T @ (back @ weights)
+    if classes is not None and len(classes) == 2:
+        weights, offsets = np.hstack([0 * weights, weights]), np.append(0, offsets)
+    return Probe(np.ascontiguousarray(weights, np.float32), offsets, classes)
+
+
+def nearest(queries: Any, items: Any, count: int) -> tuple[Any, Any]:
+    """For each query, the largest products with the items, and those items' positions."""
+    import torch
+
+    rows = max((1 << 23) // items.shape[0], 1)
+    found = [
+        torch.from_numpy(dense(queries[at : at + rows] @ items.T)).topk(min(count, items.shape[0]))
+        for at in range(0, queries.shape[0], rows)
+    ]
+    return torch.cat([f.values for f in found]).numpy(), torch.cat(
+        [f.indices for f in found]
+    ).numpy()
+
+
+def knn(train: Any, values: Any, test: Any, for_classes: bool, count: int = 20) -> Any:
+    """Votes of the nearest neighbours by cosine, weighted at temperature 0.1."""
+    similar, rows = nearest(unit(test), unit(train), count)
+    weights = np.exp(similar / 0.1)
+    if not for_classes:
+        return (weights * values[rows]).sum(1) / weights.sum(1)
+    votes = np.zeros((len(test), int(values.max()) + 1))
+    np.add.at(votes, (np.arange(len(test))[:, None], values[rows].astype(int)), weights)
+    return votes.argmax(1)
+
+
+def principal_axes(features: Any, count: int) -> Any:
+    """PCA's directions as columns, or LSA's for sparse rows."""
+    from sklearn.utils.extmath import randomized_svd
+
+    centred = features if issparse(features) else features - features.mean(0)
+    axes = randomized_svd(centred, min(count, *features.shape), n_iter=3, random_state=0)[2]
+    return np.ascontiguousarray(axes.T, np.float32)

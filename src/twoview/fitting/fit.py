@@ -1,0 +1,261 @@
+"""The whole of `fit`: read → prepare → plan → train → finish → judge → save."""
+
+import copy
+import secrets
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from twoview import options as all_options
+from twoview.data import shaping
+from twoview.data.items import Dataset
+from twoview.errors import InputError
+from twoview.fitting import baselines, finishing, judging, planning, resuming, splitting
+from twoview.fitting.evidence import gather_evidence
+from twoview.fitting.learning import Lesson
+from twoview.hardware import pick_device
+from twoview.model import saving
+from twoview.model.core import Model, Seen
+from twoview.model.network import make_encoders
+from twoview.objectives import OBJECTIVES
+from twoview.options import Options
+from twoview.pairs import Source
+from twoview.plan import Plan
+from twoview.report.evidence import Evidence
+from twoview.run import folder as run_folder
+from twoview.training import processes, progress
+from twoview.training.processes import agreed, leads
+
+MOST_LABELS = 4000  # That the verdict and the kept classifier use
+
+
+@dataclass
+class Fitted:
+    model: Model
+    report: Evidence | str | None = None  # What the page is made from, or the page
+    stopped: BaseException | None = None  # Why training ended early. The model is still usable
+
+    def page(self) -> str | None:
+        if isinstance(self.report, Evidence):
+            from twoview.report.page import render
+
+            self.report = render(self.report)
+        return self.report
+
+    def save(self, folder: Path) -> None:
+        """The old report goes first, so that it never stands beside a new model."""
+        if leads():
+            run_folder.save_report(folder, None)
+            saving.save(self.model, folder)
+            if not self.stopped:
+                run_folder.discard(folder, run_folder.CHECKPOINT)
+            run_folder.save_report(folder, self.page())
+
+    @classmethod
+    def load(cls, folder: Path, modules: list[Any], device: str) -> "Fitted":
+        model = saving.load(folder, modules)
+        model.to(pick_device(device))
+        return cls(model, run_folder.load_report(folder))
+
+
+def user_modules(options: Options) -> list[Any]:
+    return [
+        options.encoder,
+        options.encoder if options.pair_encoder == "auto" else options.pair_encoder,
+    ]
+
+
+def _say(options: Options, *lines: object, result: bool = False) -> None:
+    if options.verbose and leads():
+        print(*lines, sep="\n", file=sys.stdout if result else sys.stderr, flush=True)
+
+
+def shaped(data: Dataset, options: Options) -> Dataset:
+    if options.window:
+        return shaping.windows(data, options.window, options.stride, [])
+    return shaping.captioned(data) if options.kind == "auto" else data
+
+
+def _lesson(
+    data: Dataset, options: Options, before: resuming.Earlier | None, device: torch.device
+) -> Lesson:
+    if len(data) < 2:
+        raise InputError(f"Contrast needs at least 2 items, and there is {len(data)} (1 sample).")
+    objective = before.plan.objective if before else planning.pick_objective(data, options)
+    rule = planning.pick_rule(data, objective)
+    if before:
+        kinds, shared, of_kinds = before.kinds, before.plan.shared, {}
+        if len(kinds) != len(data.sides):
+            resuming.require_same_data({"second view": ""}, {})
+    else:
+        kinds, shared, of_kinds = agreed(
+            lambda: planning.fit_kinds(data, options, objective, device)
+        )
+    described = [
+        f"{len(data):,} items: {kinds[0].describe()}.",
+        *(f"Paired with {k.describe()}." for k in kinds[1:]),
+    ]
+    _say(options, *data.notes, *described)
+    prepared = [kind.hold(items) for kind, items in zip(kinds, data.sides, strict=True)]
+    source = Source(data, kinds, prepared, options.views if callable(options.views) else None)
+    copies = splitting.copies(source)
+    together = splitting.linked(len(data), copies, data.groups)
+    if before:
+        resuming.require_same_data(before.digests, resuming.digests(source, rule == "labelled"))
+        plan = before.plan
+    else:
+        seed = secrets.randbits(32) if options.random_state is None else options.random_state
+        # A closed form cross-validates itself, and on little data needs every item.
+        few = OBJECTIVES[objective].closed_form and len(data) < 500
+        start = Plan(
+            objective,
+            rule,
+            len(data),
+            seed,
+            shared,
+            held_out=[] if few else splitting.held_out(together, seed),
+        )
+        plan = agreed(lambda: planning.make_plan(start, options, kinds, of_kinds, device))
+    return Lesson(
+        source, plan, np.delete(np.arange(len(data)), plan.held_out), copies, together, device
+    )
+
+
+def _train(
+    model: Model, lesson: Lesson, options: Options, before: resuming.Earlier | None
+) -> BaseException | None:
+    plan, watch = lesson.plan, lesson.watch(model.network)
+    if before and before.state is not None:
+        watch.restore(before.history, before.state)
+    if options.run_dir:
+        fixed = Path(options.run_dir), model.options, model.digests, plan, model.kinds
+        watch.checkpoint = partial(resuming.save_checkpoint, *fixed)
+    chunks = f" in chunks of {plan.chunk_size:,}" if plan.chunk_size < plan.batch_size else ""
+    _say(
+        options,
+        f"Training {plan.objective} with encoder {model.kinds[0].network} on {lesson.device} "
+        f"({plan.precision}): {'up to ' * plan.stop_early}{plan.steps:,} steps of {plan.batch_size:,}{chunks}; "
+        f"{len(plan.held_out):,} items held out"
+        + (f"; resuming at step {watch.done:,}." if watch.done else "."),
+    )
+    with ExitStack() as stack:
+        chance = model.network.objective.chance(plan.batch_size)
+        if leads() and options.verbose:
+            watch.listeners.append(stack.enter_context(progress.progress(plan, chance)))
+        if leads() and options.tensorboard:
+            watch.listeners.append(stack.enter_context(progress.tensorboard(options.tensorboard)))
+        if leads() and (callback := options.callback):
+            watch.listeners.append(lambda metrics: callback(metrics | {"chance": chance}))
+        stopped = watch.run(lambda: lesson.is_sound(model.network))
+    model.history = watch.history
+    model.network.eval()
+    return stopped
+
+
+def _remember(model: Model, lesson: Lesson, cross_fits: bool, modules: list[Any]) -> Seen:
+    source, labels, seen = lesson.source, lesson.source.data.labels, Seen()
+    if lesson.plan.rule == "labelled" and labels is not None:
+        trained = np.intersect1d(lesson.rows, labels.known)
+        seen = Seen(labelled=np.unique(source.fingerprints[0][trained].view(np.int64)))
+    learned = lesson.plan.steps or model.network.objective.closed_form
+    if model.paired and learned and not splitting.is_discrete(source):
+        prints, places = np.unique(source.pair_prints[lesson.rows], return_index=True)
+        scores = finishing.cross_fitted(model, lesson, modules) if cross_fits else None
+        seen = replace(seen, pairs=prints, cross_fitted=None if scores is None else scores[places])
+    return seen
+
+
+def _fit(
+    data: Dataset, given: Options, before: resuming.Earlier | None, device: torch.device
+) -> Fitted:
+    options, modules = planning.with_preset(given), user_modules(given)
+    lesson = _lesson(data, options, before, device)
+    if before and before.state is None:
+        _say(options, "The run is already finished.")
+        return Fitted.load(Path(str(options.run_dir)), modules, options.device)
+    source, plan, objective = lesson.source, lesson.plan, OBJECTIVES[lesson.plan.objective]
+    torch.default_generator.manual_seed(plan.seed)
+    encoders = make_encoders(source.kinds, plan.shared, modules, fresh=True)
+    lesson = replace(
+        lesson, plan=replace(plan, learning_rate=plan.learning_rate or encoders[0].rate)
+    )
+    network = lesson.network(encoders)
+    # A critic that is trained for its PMI also scores its own training pairs fairly.
+    cross_fits = len(source.kinds) == 2 and (objective.estimates_ratio or objective.closed_form)
+    if options.max_time and not before and not objective.closed_form:
+        steps = lesson.steps_in(options.max_time / (1 + cross_fits), network)
+        lesson = replace(lesson, plan=replace(lesson.plan, steps=steps))
+    plan = network.plan = network.objective.plan = lesson.plan
+    of_data = resuming.digests(source, plan.rule == "labelled")
+    model = Model(
+        all_options.saved(given),
+        of_data,
+        data.roles,
+        plan,
+        source.kinds,
+        network,
+        options.embedding,
+    )
+    if options.embedding in ("landmark", "eigen") and objective.link is None:
+        model.needs_critic()
+    finishing.require_room_for_dim(model, lesson)
+    if plan.steps and encoders[0].keeps_start:
+        model.start = copy.deepcopy(encoders[0])
+
+    untrained, notes, stopped = judging.pairing(model, lesson), [], None
+    if objective.closed_form:
+        notes = lesson.solve(network).splitlines()
+    elif plan.steps:
+        stopped = _train(model, lesson, options, before)
+    model.reduction = finishing.reduction(model, lesson)
+    model.critic = finishing.critic(model, lesson)
+    model.seen = _remember(model, lesson, cross_fits and not stopped, modules)
+
+    if unknown := source.kinds[0].unknown(source.prepared[0]):
+        notes.append(
+            f"{unknown:,} of the items are empty or hold nothing known, so their vectors say nothing."
+        )
+    found = None
+    if stopped:
+        notes.append(
+            f"Training stopped after {len(model.history['loss']):,} of {plan.steps:,} steps."
+        )
+    elif data.labels is not None and len(data.labels.known):
+        rows = baselines.labelled_rows(
+            data.labels, max(finishing.affordable(model, MOST_LABELS), 400)
+        )
+        found = baselines.contest(model, source, rows, finishing.affordable(model, 500))
+        model.classifier = found.classifier(found.best(), data.labels)
+        notes.append(
+            f"The run keeps a predictor, fitted to {len(rows):,} labels on: {model.classifier.recipe.name}."
+        )
+    model.verdict = judging.judge(
+        model, lesson, judging.health(model, lesson, untrained), found, notes
+    )
+    _say(options, model.verdict, result=True)
+    return Fitted(
+        model,
+        gather_evidence(model, lesson, found) if options.report and not stopped else None,
+        stopped,
+    )
+
+
+def fit(data: Dataset, options: Options) -> Fitted:
+    options = all_options.checked(options)
+    device = pick_device(options.device)
+    processes.join(device)
+    folder, before = options.run_dir and Path(options.run_dir), None
+    if folder:
+        saved = all_options.saved(options)
+        before = agreed(lambda: resuming.earlier(folder, saved, options.resume, options.overwrite))
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        fitted = _fit(shaped(data, options), options, before, device)
+    if folder and not (before and before.state is None):
+        fitted.save(folder)
+    return fitted

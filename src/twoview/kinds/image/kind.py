@@ -1,0 +1,204 @@
+"""Images, with an encoder trained from scratch."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from twoview.data.items import Items, Rows
+from twoview.draws import Keys
+from twoview.encoders import resnet
+from twoview.encoders.base import Code, Custom, Encoder
+from twoview.encoders.convnet import PictureNet
+from twoview.hardware import ahead
+from twoview.kinds.base import Kind, Sample, Wish, hashes
+from twoview.kinds.columns import meaning_columns
+from twoview.kinds.image import pixels
+from twoview.kinds.image.decoding import Pixels, decode
+from twoview.kinds.image.presets import PRESETS, Recipe, one_at_a_time
+
+BUILT_IN = ("convnet", *resnet.BLOCKS)
+SMALLEST_SIDE = 16  # For the default network, whose last maps are an eighth of it
+
+
+def _widths(side: float, wish: Wish) -> list[int]:
+    """One more stage for each doubling of the side, and wider ones for a larger budget."""
+    pairs_a_second = (40_000 if wish.gpu else 700 * torch.get_num_threads()) * (32 / side) ** 2
+    pairs = wish.pairs or (wish.seconds or 60) * min(pairs_a_second, 100_000)
+    base = 64 if pairs < 1e6 else 128 if pairs < 4e6 else 256
+    early = max(round(math.log2(side / 32)), 0)
+    widths = [max(base >> (early - at), 32) for at in range(early)] + [base, 2 * base, 4 * base]
+    return [*widths[:-1], max(widths[-1], (wish.dim or 0) - 12 * base)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image(Kind):
+    name: ClassVar[str] = "image"
+    simple_name: ClassVar[str] = "raw pixels"
+    part: ClassVar[int] = 512
+    has_pretrained_rival: ClassVar[bool] = True
+
+    column: str | None  # Of paths, if the pictures are listed in a table
+    format: dict[str, Any]
+    widths: list[int]
+    recipes: list[list[float]]  # Those of the first and the second view
+    view_scale: float = 1.0  # Training on smaller views is faster, and embeds no worse
+
+    @classmethod
+    def claims(cls, items: Items, wish: Wish) -> bool:
+        if items.form not in ("array", "arrays"):
+            pictures, others = meaning_columns(items, "picture")
+            alone = wish.kind == cls.name or len(others) < 2
+            return items.form == "pictures" or (bool(pictures) and alone)
+        shape = np.shape(items.values[0])
+        square = len(shape) == 2 and shape[0] == shape[1] >= 8 and items.form == "array"
+        return len(shape) == 3 or (len(shape) == 2 and (wish.kind == cls.name or square))
+
+    @classmethod
+    def survey(cls, items: Items, wish: Wish) -> tuple[str | None, pixels.Format]:
+        column = next(iter(meaning_columns(items, "picture")[0]), None)
+        height, width, *levels = pixels.survey(pixels.sources(items, column))
+        side = math.sqrt(height * width)
+        if wish.encoder == "custom":  # It may be built for this very size
+            wanted = side if items.form == "array" else min(side, 224)
+        else:
+            wanted = min(side, 224 if wish.encoder in resnet.BLOCKS else 128 if wish.gpu else 64)
+        scale, least = (wish.image_size or wanted) / side, 1
+        if wish.encoder in ("auto", "convnet"):
+            least = SMALLEST_SIDE
+        size = (max(round(length * scale), least) for length in (height, width))
+        if wish.image_size:
+            size = (max(wish.image_size, least) for _ in range(2))
+        return column, pixels.Format(*size, *levels)  # type: ignore[arg-type]
+
+    @staticmethod
+    def pick_recipes(wish: Wish, channels: int) -> dict[str, Any]:
+        views = wish.pick_views(
+            PRESETS, "photo" if channels == 3 and not wish.paired else "faithful"
+        )
+        _, first, second = PRESETS.get(views, (None, Recipe(), None))
+        return {"views": views, "recipes": [list(first), list(second or first)]}
+
+    @classmethod
+    def fit(cls, items: Items, wish: Wish) -> Self:
+        network = wish.pick_encoder(*BUILT_IN)
+        column, found = cls.survey(items, wish)
+        side = math.sqrt(found.height * found.width)
+        shrinks = network == "convnet" and min(found.height, found.width) >= 28
+        return cls(
+            network=network,
+            column=column,
+            format=vars(found),
+            widths=_widths(side, wish) if network == "convnet" else [],
+            view_scale=0.75 if shrinks else 1.0,
+            **cls.pick_recipes(wish, found.channels),
+        )
+
+    @property
+    def _format(self) -> pixels.Format:
+        return pixels.Format(**self.format)
+
+    @property
+    def _unit(self) -> np.float32:
+        return np.float32(1 / (self._format.white - self._format.black))
+
+    def describe(self) -> str:
+        height, width, channels = self._format.shape
+        discards = (
+            f", which discard {PRESETS[self.views].discards}" if self.views in PRESETS else ""
+        )
+        return f"images at {width}×{height}×{channels}; views {self.views!r}{discards}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.column] if self.column else []
+
+    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+        batch = 512 if wish.gpu else 256 if count > 5000 else 128
+        area = self._format.height * self._format.width / 32**2
+        most = 10_000 if wish.gpu else 200_000 / batch / max(area, 1) ** 0.7
+        return {"batch_size": batch, "steps": round(np.clip(60 * count / batch, 50, most))}
+
+    @property
+    def item_bytes(self) -> int:
+        each = {"convnet": 4 * max(self.widths, default=0) // 4, "resnet18": 4000}
+        large_stem = self.network in resnet.BLOCKS and self._format.height > 64
+        size = self._format.height * self._format.width * each.get(self.network, 16_000)
+        return size // (8 if large_stem or self.network == "custom" else 1)
+
+    @property
+    def longest_vector(self) -> int | None:
+        return 1024 if self.network == "convnet" else None
+
+    def encoder(self, module: Code | None, fresh: bool) -> Encoder:
+        height, width, channels = self._format.shape
+        if self.network == "custom":
+            return Custom(module, (channels, height, width))
+        if self.network == "convnet":
+            return PictureNet(channels, self.widths)
+        return resnet.ResNet(self.network, channels, height)
+
+    def prepare(self, items: Items) -> Pixels:
+        return self._format.load(pixels.sources(items, self.column), may_cache=False)
+
+    def hold(self, items: Items) -> Pixels:
+        return self._format.load(pixels.sources(items, self.column), may_cache=True)
+
+    def fingerprints(self, prepared: Pixels) -> Keys:
+        return hashes(prepared)
+
+    def plain(self, prepared: Pixels, rows: Rows) -> Tensor:
+        return torch.from_numpy(prepared[rows] * self._unit).permute(0, 3, 1, 2)
+
+    def view(self, prepared: Pixels, rows: Rows, keys: Keys) -> Tensor:
+        from twoview.kinds.image.kernel import render  # Numba is slow to import
+
+        height, width, channels = self._format.shape
+        size = round(height * self.view_scale), round(width * self.view_scale)
+        out = np.empty((len(rows), *size, channels), np.float32)
+        source = prepared.view()
+        source.flags.writeable = False  # One compiled kernel then serves memory and disk
+        recipes = tuple(Recipe(*recipe) for recipe in self.recipes)
+        step = max((1 << 21) // out[0].size, 1)
+
+        def fill(start: int) -> None:
+            part = slice(start, start + step)
+            render(source, rows[part], keys[part], recipes, self._unit, out[part])
+
+        starts = range(0, len(rows), step)
+        list(ahead(fill, starts, min(len(starts), torch.get_num_threads())))
+        return torch.from_numpy(out).permute(0, 3, 1, 2)
+
+    def transforms(self) -> dict[str, Self]:
+        return {
+            name: replace(self, recipes=[list(recipe)] * 2, view_scale=1.0)
+            for name, recipe in one_at_a_time(Recipe(*self.recipes[0])).items()
+        }
+
+    def item(self, items: Items, row: int) -> Pixels:
+        [source] = pixels.sources(items.take(np.array([row])), self.column)
+        return np.array(source if isinstance(source, np.ndarray) else decode(source))
+
+    def simple(self, prepared: Pixels, rows: Rows) -> Any:
+        size = tuple(min(side, 16) for side in self._format.shape[:2])
+        parts = (self.plain(prepared, rows[part]) for part in self.batches(prepared, rows))
+        small = [torch.nn.functional.adaptive_avg_pool2d(part, size).flatten(1) for part in parts]
+        return torch.cat(small).numpy()
+
+    def sample(self, items: Items, prepared: Pixels, row: int, key: Keys | None = None) -> Sample:
+        rows = np.array([row])
+        batch = self.plain(prepared, rows) if key is None else self.view(prepared, rows, key)
+        shown = batch[0, : 3 if batch.shape[1] >= 3 else 1].permute(1, 2, 0).numpy()
+        return Sample(picture=(shown.clip(0, 1) * 255).round().astype(np.uint8))
+
+    def outside_export(self) -> str:
+        found = self._format
+        fit = f"keep the central {found.crop:.0%} of the shorter side" if found.crop else "stretch"
+        return (
+            f"Decode each image upright, {fit} and resize ({found.filter}, anti-aliased) to "
+            f"{found.width}×{found.height}, map {found.black:g}..{found.white:g} to 0..1, "
+            f"and stack as float32 (n, {found.channels}, {found.height}, {found.width})."
+        )

@@ -1,0 +1,1 @@
+"""Table rows, dense or sparse."""

@@ -1,0 +1,251 @@
+"""Table rows. A view takes some whole columns from other rows, or adds noise."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from twoview import draws
+from twoview.data.items import Items, Rows
+from twoview.encoders.base import Code, Custom, Encoder, Identity
+from twoview.encoders.mlp import RowNet
+from twoview.errors import InputError, some
+from twoview.kinds.base import Kind, Sample, Wish, hashes
+from twoview.kinds.table import schema
+
+Floats = NDArray[np.float32]
+CORRUPTED, NOISE = 0.4, 0.7
+MOST_DEVIATIONS = 50.0  # An outlier is cut off here, so that it cannot overflow
+_SCORES = np.linspace(-3.0, 3.0, 13)  # The normal scores at which quantiles are kept
+
+
+class Layout(NamedTuple):
+    owners: Rows  # Each slot's column
+    numeric: Rows  # The slots that hold numbers
+    coded: Rows  # Those that hold a category's position
+    starts: Rows  # Where each of those starts in the encoder's input
+    width: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Kind):
+    name: ClassVar[str] = "table"
+
+    source: list[str]
+    columns: list[schema.Column]
+    left_out: dict[str, str]
+    centres: list[float]
+    scales: list[float]
+    gaps: list[int]  # Slots that had missing values, and so get an indicator
+    quantiles: dict[str, list[float]]  # By slot, for those that are mapped to normal scores
+    width: int
+    skip: bool
+
+    @classmethod
+    def claims(cls, items: Items, wish: Wish) -> bool:
+        return items.form in ("table", "sparse") or (
+            items.form == "array" and len(items.shape) == 1
+        )
+
+    @classmethod
+    def fit(cls, items: Items, wish: Wish) -> Self:
+        columns, left_out = schema.read_columns(items)
+        if not columns:
+            reasons = some((f"{name}: {why}" for name, why in left_out.items()), 8)
+            raise InputError(f"No column can be learned from ({reasons}): name some with columns.")
+        source = schema.names_of(items)
+        values = schema.numbers_of(schema.located(items.sample(200_000), columns, source), columns)
+        is_number = np.repeat(
+            [column["meaning"] != "category" for column in columns], [*map(schema.slots, columns)]
+        )
+        missing = np.isnan(values).any(0)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An empty slot
+            centres = np.nan_to_num(np.nanmean(values, 0)) * is_number
+            spread = np.nanstd(values, 0)
+        scales = np.where(is_number & (spread > 1e-12 * np.abs(centres)), spread, 1.0)
+        networks = ("identity", "mlp") if wish.linear else ("mlp", "identity")
+        return cls(
+            network=wish.pick_encoder(*networks),
+            views=wish.pick_views(("corrupt", "noise"), "noise" if wish.paired else "corrupt"),
+            source=source,
+            columns=columns,
+            left_out=left_out,
+            centres=centres.tolist(),
+            scales=scales.tolist(),
+            gaps=np.flatnonzero(missing).tolist(),
+            quantiles=_quantiles((values - centres) / scales, is_number) if wish.ratio else {},
+            width=max(64 if wish.ratio and len(scales) < 16 else 256, wish.dim or 0),
+            skip=wish.ratio,
+        )
+
+    @cached_property
+    def _layout(self) -> Layout:
+        owners = np.repeat(np.arange(len(self.columns)), [*map(schema.slots, self.columns)])
+        sizes = np.array([len(self.columns[owner].get("categories", ())) for owner in owners])
+        numeric, coded = np.flatnonzero(sizes == 0), np.flatnonzero(sizes)
+        edges = len(numeric) + len(self.gaps) + np.cumsum([0, *sizes[coded]])
+        return Layout(owners, numeric, coded, edges[:-1], int(edges[-1]))
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.network != "identity":
+            return []
+        owners, numeric, *_ = self._layout
+        names = [self.columns[owners[slot]]["name"] for slot in numeric]
+        names += [f"{self.columns[owners[slot]]['name']} missing" for slot in self.gaps]
+        return names + [
+            f"{c['name']}={key}" for c in self.columns for key in c.get("categories", ())
+        ]
+
+    def describe(self) -> str:
+        parts = [
+            f"{plural} {some(names, 30)}"
+            for meaning, plural in (
+                ("number", "numbers"),
+                ("category", "categories"),
+                ("date", "dates"),
+            )
+            if (
+                names := [column["name"] for column in self.columns if column["meaning"] == meaning]
+            )
+        ]
+        if self.source[:1] == ["x0"] and len(parts) == 1:
+            parts = [f"{len(self.columns):,} columns"]
+        if self.left_out:
+            reasons = (f"{name!r} ({why})" for name, why in self.left_out.items())
+            parts.append(f"left out {', '.join(reasons)}")
+        return f"table rows: {'; '.join(parts)}; views {self.views!r}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return [column["name"] for column in self.columns]
+
+    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+        common = {"head": "linear", "head_width": 64, "precision": "float32"}
+        if wish.ratio:
+            return common | {
+                "critic": "unbounded",
+                "head_width": 32,
+                "batch_size": 512,
+                "steps": 3000,
+            }
+        steps = round(np.clip(30 * count / 256, 300, 1500))
+        return common | {"temperatures": [0.5 if wish.paired else 1.0], "steps": steps}
+
+    @property
+    def item_bytes(self) -> int:
+        return 12 * self._layout.width + 24 * self.width
+
+    def encoder(self, module: Code | None, fresh: bool) -> Encoder:
+        inputs = self._layout.width
+        if self.network == "custom":
+            return Custom(module, (inputs,))
+        return (
+            Identity(inputs)
+            if self.network == "identity"
+            else RowNet(inputs, self.width, self.skip)
+        )
+
+    def prepare(self, items: Items) -> Floats:
+        values = schema.numbers_of(schema.located(items, self.columns, self.source), self.columns)
+        values -= self.centres
+        values /= self.scales
+        limits = np.full(len(self.scales), MOST_DEVIATIONS)
+        limits[self._layout.coded] = np.inf
+        values.clip(-limits, limits, out=values)
+        for slot, knots in self.quantiles.items():
+            values[:, int(slot)] = _normal_scores(values[:, int(slot)], knots)
+        return np.ascontiguousarray(values, np.float32)
+
+    def fingerprints(self, prepared: Floats) -> draws.Keys:
+        return hashes(prepared)
+
+    def _spread(self, values: Floats) -> Floats:
+        """Numbers with gaps at their mean, then indicators of gaps and of categories."""
+        _, numeric, coded, starts, width = self._layout
+        if not len(coded) and not self.gaps:
+            return np.where(np.isnan(values), np.float32(0), values)
+        out = np.zeros((len(values), width), np.float32)
+        out[:, : len(numeric)] = np.nan_to_num(values[:, numeric])
+        out[:, len(numeric) : len(numeric) + len(self.gaps)] = np.isnan(values[:, self.gaps])
+        codes = values[:, coded].astype(np.int64)
+        np.put_along_axis(out, starts + codes.clip(0), codes >= 0, axis=1)
+        return out
+
+    def plain(self, prepared: Floats, rows: Rows) -> Tensor:
+        return torch.from_numpy(self._spread(prepared[rows]))
+
+    def _donors(self, count: int, rows: Rows, keys: draws.Keys) -> Rows:
+        """For each row and column, the row that the cell is taken from."""
+        chance = draws.uniform(keys, len(self.columns))
+        others = (chance.astype(np.float64) * (count / CORRUPTED)).astype(np.int64)
+        return np.where(others < count, others, rows[:, None])
+
+    def view(self, prepared: Floats, rows: Rows, keys: draws.Keys) -> Tensor:
+        owners, numeric, *_ = self._layout
+        if self.views == "corrupt":
+            donors = self._donors(len(prepared), rows, keys)[:, owners]
+            return torch.from_numpy(self._spread(np.take_along_axis(prepared, donors, axis=0)))
+        out = self._spread(prepared[rows])
+        noise = draws.normal(keys, out.shape[1])
+        noise[:, len(numeric) :] *= 0.25  # Indicators vary less than standardised numbers
+        return torch.from_numpy(out + NOISE * noise)
+
+    def transforms(self) -> dict[str, Self]:
+        return {"corrupting columns" if self.views == "corrupt" else "noise": replace(self)}
+
+    def item(self, items: Items, row: int) -> Any:
+        if items.form == "table":
+            return items.values.slice(row, 1).to_pylist()[0]
+        return (
+            items.values[[row]].toarray()[0] if items.form == "sparse" else items.values[row].copy()
+        )
+
+    def simple(self, prepared: Floats, rows: Rows) -> Floats:
+        return self._spread(prepared[rows])
+
+    def sample(
+        self, items: Items, prepared: Floats, row: int, key: draws.Keys | None = None
+    ) -> Sample:
+        shown = self.columns[:14]
+        donors = np.full(len(shown), row)
+        if key is not None and self.views == "corrupt":
+            donors = self._donors(len(prepared), np.array([row]), key)[0]
+        if items.form == "table":
+            found = [
+                items.values[c["name"]][at].as_py() for c, at in zip(shown, donors, strict=False)
+            ]
+        else:
+            found = [items.values[at, column] for column, at in enumerate(donors[: len(shown)])]
+        texts = (f"{cell:.4g}" if isinstance(cell, float | np.floating) else cell for cell in found)
+        return Sample(
+            " · ".join(f"{c['name']}: {text}" for c, text in zip(shown, texts, strict=True))
+        )
+
+    def outside_export(self) -> str:
+        return (
+            f"Standardise numbers and spread gaps and categories into {self._layout.width:,} "
+            "float32 columns, by the values in run.json: model.onnx_inputs does it."
+        )
+
+
+def _quantiles(values: Any, is_number: Any) -> dict[str, list[float]]:
+    """Knots for the continuous slots. A critic is far easier to fit on normal marginals."""
+    if len(values) < 1000:
+        return {}
+    levels = torch.special.ndtr(torch.from_numpy(_SCORES)).numpy()
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        knots = np.nanquantile(values[:50_000], levels, axis=0).T
+    usable = is_number & (np.diff(knots) > 0).all(1)
+    return {str(slot): knots[slot].tolist() for slot in np.flatnonzero(usable)}
+
+
+def _normal_scores(values: Any, knots: list[float]) -> Any:
+    """Linear between the knots. Beyond them the last slope goes on, for three more units."""
+    wider = [7 * knots[0] - 6 * knots[1], *knots, 7 * knots[-1] - 6 * knots[-2]]
+    return np.interp(values, wider, [-6.0, *_SCORES, 6.0])

@@ -1,0 +1,1 @@
+"""Text, as bags of subwords or through a pretrained transformer."""

@@ -1,0 +1,192 @@
+"""Text as a bag of subwords, trained from scratch. Two views are a random split of the words."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from twoview import draws
+from twoview.data import cells
+from twoview.data.folders import MAX_TEXT_LENGTH
+from twoview.data.items import Items, Rows, find_columns
+from twoview.encoders.bags import BagNet, Bags
+from twoview.encoders.base import Code, Encoder
+from twoview.errors import InputError, some
+from twoview.kinds.base import Kind, Sample, Wish, hashes
+from twoview.kinds.columns import meaning_columns
+from twoview.kinds.sparse_views import thinned, unit_rows
+from twoview.kinds.text.words import count_words, grams, subwords
+
+MAX_WORDS, MAX_GRAMS = 40_000, 30_000
+VOCABULARY_SAMPLE = 200_000
+VIEWS = ("split", "dropout")
+
+
+class Documents(NamedTuple):
+    texts: Any
+    words: list[str]
+    weights: Any  # TF-IDF, (documents, words)
+    subwords: Any  # (words, rows of the encoder's table)
+
+
+def texts_of(items: Items, columns: list[str]) -> Any:
+    """One string for each item."""
+    if items.form == "texts":
+        parts = [items.values]
+    elif items.form == "table":
+        present = items.values.column_names
+        if not columns or (len(present) == 1 and len(columns) == 1 and items.chosen):
+            columns = text_columns(items)
+        parts = [items.values[name] for name in find_columns(present, columns)]
+    else:
+        raise InputError(f"Expected texts, not {items.form}: give a list of strings or a table.")
+    space = pa.scalar(" ", pa.large_string())
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*map(cells.strings, parts), space))
+    lengths = pc.utf8_length(joined).to_numpy()
+    if lengths.max() > MAX_TEXT_LENGTH:
+        raise InputError(
+            f"Text {items.first_row + lengths.argmax() + 1:,} is longer than "
+            f"{MAX_TEXT_LENGTH:,} characters: split it."
+        )
+    return joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined
+
+
+def text_columns(items: Items) -> list[str]:
+    if items.form != "table":
+        return []
+    texts, others = meaning_columns(items, "text")
+    return items.values.column_names if items.chosen else texts or others
+
+
+def _is_text(items: Items) -> bool:
+    texts, others = meaning_columns(items, "text")
+    return items.form == "texts" or len(texts) >= max(len(others), 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Kind):
+    name: ClassVar[str] = "text"
+    simple_name: ClassVar[str] = "TF-IDF"
+    reduced_name: ClassVar[str] = "LSA"
+    part: ClassVar[int] = 1 << 15
+    has_pretrained_rival: ClassVar[bool] = True
+
+    columns: list[str]
+    left_out: list[str]
+    words: list[str]
+    rarity: list[float]  # Inverse document frequencies, the last for unknown words
+    grams: list[str]
+    width: int = 0
+    parts: int = 1
+
+    @classmethod
+    def claims(cls, items: Items, wish: Wish) -> bool:
+        return _is_text(items) or (wish.kind == cls.name and items.form == "table")
+
+    @staticmethod
+    def sources(items: Items) -> dict[str, Any]:
+        columns = text_columns(items)
+        present = items.values.column_names if items.form == "table" else []
+        return {"columns": columns, "left_out": [name for name in present if name not in columns]}
+
+    @classmethod
+    def vocabulary(cls, items: Items, wish: Wish, most_grams: int) -> dict[str, Any]:
+        sides = [items, *([wish.partner] if wish.partner and _is_text(wish.partner) else [])]
+        texts = [texts_of(side.sample(VOCABULARY_SAMPLE), text_columns(side)) for side in sides]
+        counts, words = count_words(pa.concat_arrays(texts))
+        if not words:
+            raise InputError("The texts hold no words: check which column was chosen.")
+        documents = np.bincount(counts.indices, minlength=len(words))
+        order = np.argsort(-documents, kind="stable")
+        # In a corpus of any size, a word seen once is known better by its subwords.
+        kept = order[: min(max((documents > 1).sum(), 2000), MAX_WORDS)]
+        shared = Counter(g for at in order[: 100_000 * bool(most_grams)] for g in grams(words[at]))
+        rarity = 1 + np.log((1 + counts.shape[0]) / (1 + np.append(documents[kept], 1)))
+        return cls.sources(items) | {
+            "words": [words[at] for at in kept],
+            "rarity": rarity.round(3).tolist(),
+            "grams": [gram for gram, count in shared.most_common(most_grams) if count > 1],
+        }
+
+    @classmethod
+    def fit(cls, items: Items, wish: Wish) -> Self:
+        if wish.encoder == "custom":
+            raise InputError("A module as encoder takes float batches, which text is not.")
+        parts = 1 if wish.paired or wish.ratio else 2
+        return cls(
+            network=wish.pick_encoder("bag"),
+            views=wish.pick_views(VIEWS, "dropout" if wish.paired else "split"),
+            width=-(-(wish.dim or 256) // parts) * parts,
+            parts=parts,
+            **cls.vocabulary(items, wish, MAX_GRAMS),
+        )
+
+    def twin(self, items: Items, wish: Wish) -> Self | None:
+        return replace(self, **self.sources(items)) if _is_text(items) else None
+
+    def describe(self) -> str:
+        source = f" from {some(self.columns)}" if self.columns else ""
+        left_out = f" (left out: {some(self.left_out, 20)})" if self.left_out else ""
+        return f"text{source}{left_out}, {len(self.words):,} words; views {self.views!r}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.columns
+
+    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+        # One part keeps fine distinctions and the other broad topics.
+        temperatures = [0.15] if wish.paired else [1.0] if wish.ratio else [0.25, 1.0]
+        steps = round(np.clip(20 * count / 512, 150, 4000))
+        return {"head": "none", "temperatures": temperatures, "batch_size": 512, "steps": steps}
+
+    def encoder(self, module: Code | None, fresh: bool) -> Encoder:
+        return BagNet(len(self.words) + len(self.grams), self.width, self.parts)
+
+    @cached_property
+    def _rows(self) -> tuple[dict[str, int], dict[str, int]]:
+        words = {word: at for at, word in enumerate(self.words)}
+        return words, {gram: at for at, gram in enumerate(self.grams, len(words))}
+
+    def prepare(self, items: Items) -> Documents:
+        texts = texts_of(items, self.columns)
+        weights, words = count_words(texts)
+        known = [self._rows[0].get(word, -1) for word in words]
+        rarity = np.array(self.rarity, np.float32)[known]
+        weights.data = (1 + np.log(weights.data)) * rarity[weights.indices]
+        return Documents(texts, words, unit_rows(weights), subwords(words, *self._rows))
+
+    def unknown(self, prepared: Documents) -> int:
+        return int((prepared.weights @ np.diff(prepared.subwords.indptr) == 0).sum())
+
+    def fingerprints(self, prepared: Documents) -> draws.Keys:
+        return hashes(prepared.texts.cast(pa.large_binary()).to_pylist())
+
+    def plain(self, prepared: Documents, rows: Rows) -> Any:
+        return Bags.of(prepared.weights[rows], prepared.subwords)
+
+    def view(self, prepared: Documents, rows: Rows, keys: draws.Keys) -> Any:
+        return Bags.of(thinned(prepared.weights[rows], keys, self.views), prepared.subwords)
+
+    def item(self, items: Items, row: int) -> str:
+        return str(texts_of(items.take(np.array([row])), self.columns)[0])
+
+    def simple(self, prepared: Documents, rows: Rows) -> Any:
+        return unit_rows(prepared.weights[rows] @ prepared.subwords[:, : len(self.words)])
+
+    def sample(
+        self, items: Items, prepared: Documents, row: int, key: draws.Keys | None = None
+    ) -> Sample:
+        if key is None:
+            return Sample(prepared.texts[row].as_py())
+        kept = thinned(prepared.weights[[row]], key, self.views).indices
+        return Sample(" ".join(prepared.words[at] for at in kept[:200]))
+
+    def terms(self) -> list[str]:
+        return self.words
+
+    def outside_export(self) -> str:
+        return "Split each text into words and subwords and weigh them: model.onnx_inputs does it."

@@ -1,0 +1,7 @@
+from twoview.kinds.text.kind import Text
+
+
+class PretrainedText(Text):
+    @classmethod
+    def claims(cls, items, wish):
+        return False

@@ -1,0 +1,1 @@
+"""A fitted model, as it is used and as it is saved."""

@@ -1,0 +1,1 @@
+"""The two-view theory. Everything here takes arrays."""

@@ -1,0 +1,152 @@
+"""Regularised canonical correlation analysis, with cross-validated correlations."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from twoview.errors import InputError
+from twoview.multiview.statistics import folds
+
+FOLDS, PERMUTATIONS = 5, 199
+
+
+class Solution(NamedTuple):
+    centres: list[Any]
+    weights: list[Any]  # Each gives coordinates of variance 1
+    loadings: list[Any]  # Each column's correlation with each coordinate
+    correlations: Any  # In sample, and so too high
+    held_out: Any
+    shrinkage: list[float]
+
+
+def emphasis(correlations: Any) -> Any:
+    """The scale of each coordinate in an embedding: weak ones matter less to a linear probe."""
+    return correlations**2 + 1e-3
+
+
+def _standardised(view: Any) -> tuple[Any, Any, Any]:
+    centre = view.mean(0)
+    centred = view - centre
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(view))
+    scale = np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
+    centred /= scale
+    return centred, centre, scale
+
+
+def _in_row_span(view: Any) -> tuple[Any, Any]:
+    """With more columns than rows, the solution lies in the span of the rows."""
+    if view.shape[1] <= len(view):
+        return view, None
+    basis, triangle = np.linalg.qr(view.T)
+    return triangle.T, basis
+
+
+def _root(covariance: Any, shrinkage: float) -> Any:
+    identity = np.eye(len(covariance))
+    return np.linalg.cholesky((1 - shrinkage) * covariance + max(shrinkage, 1e-10) * identity)
+
+
+def _divided(root: Any, matrix: Any, transposed: bool = False) -> Any:
+    return solve_triangular(root, matrix, int(transposed), lower=True, check_finite=False)
+
+
+def _directions(covariance: Any, split: int, shrinkage: list[float], dim: int) -> list[Any]:
+    blocks = covariance[:split, :split], covariance[split:, split:]
+    roots = [_root(block, amount) for block, amount in zip(blocks, shrinkage, strict=True)]
+    whitened = _divided(roots[0], _divided(roots[1], covariance[split:, :split]).T)
+    left, _, right = np.linalg.svd(whitened, full_matrices=False)
+    found = _divided(roots[0], left[:, :dim], True), _divided(roots[1], right[:dim].T, True)
+    return [
+        weights / np.sqrt(np.maximum((weights * (block @ weights)).sum(0), 1e-12))
+        for weights, block in zip(found, blocks, strict=True)
+    ]
+
+
+def solve(
+    x: Any, z: Any, dim: int | None, shrinkage: float | None, groups: Any, seed: int
+) -> Solution:
+    """`shrinkage` pulls each view's correlation matrix towards the identity.
+
+    By default it is columns / (columns + rows).
+    """
+    count = len(x)
+    if count < FOLDS:
+        raise InputError(
+            f"CCA needs at least {FOLDS} pairs, and there are {count} (n_samples={count})."
+        )
+    views, centres, scales = zip(_standardised(x), _standardised(z), strict=True)
+    amounts = [v.shape[1] / (v.shape[1] + count) if shrinkage is None else shrinkage for v in views]
+    reduced, bases = zip(*map(_in_row_span, views), strict=True)
+    both, split = np.hstack(reduced), reduced[0].shape[1]
+    dim = min(dim or count, split, both.shape[1] - split, count - 1)
+
+    fold = folds(FOLDS, np.arange(count) if groups is None else groups, np.random.default_rng(seed))
+    parts = [both[fold == at] for at in range(fold.max() + 1)]
+    products = [part.T @ part for part in parts]
+    total, sums = sum(products[1:], products[0]), np.zeros((3, dim))
+    for part, product in zip(parts, products, strict=True):
+        if (rest := count - len(part)) > 1:
+            mean = -part.sum(0) / rest
+            a, b = _directions((total - product) / rest - np.outer(mean, mean), split, amounts, dim)
+            u, v = (part - mean)[:, :split] @ a, (part - mean)[:, split:] @ b
+            sums += (u * v).sum(0), (u * u).sum(0), (v * v).sum(0)
+
+    covariance = total / count
+    a, b = _directions(covariance, split, amounts, dim)
+    flip = np.where(a[np.abs(a).argmax(0), np.arange(dim)] < 0, -1, 1)
+    a, b = a * flip, b * flip
+
+    def widened(side: int, matrix: Any) -> Any:
+        return matrix if bases[side] is None else bases[side] @ matrix
+
+    return Solution(
+        list(centres),
+        [widened(side, found) / scales[side][:, None] for side, found in enumerate((a, b))],
+        [widened(0, covariance[:split, :split] @ a), widened(1, covariance[split:, split:] @ b)],
+        (a * (covariance[:split, split:] @ b)).sum(0),
+        sums[0] / np.sqrt(np.maximum(sums[1] * sums[2], 1e-24)),
+        amounts,
+    )
+
+
+def p_value(found: Solution, x: Any, z: Any, groups: Any, seed: int) -> float:
+    """How often shuffled pairs are as strongly related. A group gives one row."""
+    rng = np.random.default_rng(seed)
+    rows = np.arange(len(x)) if groups is None else np.unique(groups, return_index=True)[1]
+    rows = rng.permutation(rows)[:1000]
+    white = []
+    for view, amount in zip((x, z), found.shrinkage, strict=True):
+        reduced, _ = _in_row_span(_standardised(view[rows])[0])
+        white.append(_divided(_root(reduced.T @ reduced / len(rows), max(amount, 0.01)), reduced.T))
+    first, second = (view.T @ view for view in white)  # Σ ρ² is the product of these two
+
+    def strength(order: Any) -> float:
+        return float(np.vdot(first, second[order][:, order]))
+
+    observed = strength(np.arange(len(rows))) * (1 - 1e-9)
+    beaten = sum(strength(rng.permutation(len(rows))) >= observed for _ in range(PERMUTATIONS))
+    return (1 + beaten) / (1 + PERMUTATIONS)
+
+
+def drivers(
+    found: Solution, names: list[list[str]], component: int, count: int
+) -> list[dict[str, float]]:
+    """For each view, the columns that correlate most with a component."""
+    return [
+        {
+            named[at]: float(loadings[at, component])
+            for at in np.argsort(-np.abs(loadings[:, component]))[:count]
+        }
+        for named, loadings in zip(names, found.loadings, strict=True)
+    ]
+
+
+def summary(found: Solution, names: list[list[str]], chance: float | None = None) -> str:
+    lines = [] if chance is None else [f"CCA: permutation p-value {chance:.3f}."]
+    for component, correlation in enumerate(found.held_out[:3]):
+        lines.append(f"Component {component + 1}: held-out correlation {correlation:.2f}")
+        if all(names):
+            sides = (", ".join(side) for side in drivers(found, names, component, 3))
+            lines[-1] += f", driven by {' with '.join(sides)}"
+    return "\n".join(lines)

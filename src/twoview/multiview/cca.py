@@ -1,0 +1,113 @@
+"""CCA as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from twoview.data.items import Items
+from twoview.data.reading import dataset
+from twoview.errors import InputError
+from twoview.kinds.base import Wish
+from twoview.kinds.table.kind import Table
+from twoview.multiview import canonical
+
+
+class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Canonical correlation analysis of two tables.
+
+    `dim` is the most components to keep, and `min_correlation` keeps only those whose held-out
+    correlation reaches it (Foster, Kakade and Zhang's reduction). `regularisation` runs from 0
+    to 1; by default it is columns / (columns + rows) for each view. With `weighted`, weak
+    components are scaled down, which suits a linear probe; without, each has variance 1.
+
+    >>> x = np.random.default_rng(0).normal(size=(500, 3))
+    >>> CCA(min_correlation=0.5).fit(x, pair=x[:, :2] + 0.1 * x[::-1, :2]).transform(x).shape
+    (500, 2)
+    """
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        *,
+        regularisation: float | None = None,
+        min_correlation: float | None = None,
+        weighted: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.dim, self.regularisation, self.min_correlation = dim, regularisation, min_correlation
+        self.weighted, self.random_state = weighted, random_state
+
+    def _numbers(self, items: Items, side: int) -> Any:
+        """Complete arrays are used as they are. Other tables are read as in `Embedder`."""
+        if (table := self._tables[side]) is not None:
+            return table.simple(table.prepare(items), np.arange(len(items))).astype(np.float64)
+        values, width = np.asarray(items.values, np.float64), len(self.columns_[side])
+        if values.shape[1:] != (width,) or not np.isfinite(values).all():
+            raise InputError(f"Expected {width} columns of finite numbers, not {values.shape}.")
+        return values
+
+    def fit(self, X: Any, y: Any = None, *, pair: Any = None, groups: Any = None) -> Self:
+        data = dataset(X, pair=pair, groups=groups)
+        if data.pair is None:
+            raise InputError("CCA needs a second view: call fit(X, pair=Z).")
+        if not 0 <= (self.regularisation or 0) <= 1 or (self.dim is not None and self.dim < 1):
+            raise InputError("regularisation must be from 0 to 1, and dim at least 1.")
+        self._tables = [
+            None
+            if side.form == "array" and len(side.shape) == 1 and np.isfinite(side.values).all()
+            else Table.fit(side, Wish(linear=True))
+            for side in data.sides
+        ]
+        self.columns_ = [
+            table.feature_names if table else [f"x{at}" for at in range(side.shape[0])]
+            for table, side in zip(self._tables, data.sides, strict=True)
+        ]
+        x, z = map(self._numbers, data.sides, (0, 1))
+        found = canonical.solve(x, z, self.dim, self.regularisation, data.groups, self.random_state)
+        least = -np.inf if self.min_correlation is None else self.min_correlation
+        self._kept = np.flatnonzero(found.held_out >= least)
+        if not len(self._kept):
+            raise InputError(f"No held-out correlation reaches {least}: lower min_correlation.")
+        self._found, self._n_features_out = found, len(self._kept)
+        self.correlations_ = found.held_out[self._kept]
+        self.training_correlations_ = found.correlations[self._kept]
+        self.weights_ = [weights[:, self._kept] for weights in found.weights]
+        return self
+
+    def _coordinates(self, given: Any, side: int, weighted: bool) -> Any:
+        check_is_fitted(self)
+        sides = dataset(given).sides
+        values = self._numbers(sides[min(side, len(sides) - 1)], side)
+        scale = canonical.emphasis(self.correlations_.clip(0)) if weighted else 1
+        return (values - self._found.centres[side]) @ (self.weights_[side] * scale)
+
+    def transform(self, X: Any) -> Any:
+        return self._coordinates(X, 0, self.weighted)
+
+    def transform_pair(self, Z: Any) -> Any:
+        return self._coordinates(Z, 1, self.weighted)
+
+    def regress(self, X: Any, X_labelled: Any, y: Any) -> Any:
+        """Predict numbers by Kakade and Foster's shrinkage: β_i = λ_i · mean(x_i · y)."""
+        labelled, y = self._coordinates(X_labelled, 0, False), np.asarray(y, np.float64)
+        if len(y) != len(labelled) or not np.isfinite(y).all():
+            raise InputError(f"y must be {len(labelled):,} finite numbers, one a labelled row.")
+        slopes = (labelled * self.correlations_.clip(0)).T @ (y - y.mean(0)) / len(y)
+        return y.mean(0) + self._coordinates(X, 0, False) @ slopes
+
+    def drivers(self, component: int = 0, count: int = 5) -> list[dict[str, float]]:
+        """For each view, the columns that correlate most with a component, and by how much."""
+        return canonical.drivers(self._found, self.columns_, self._kept[component], count)
+
+    def p_value(self, X: Any, pair: Any = None, groups: Any = None) -> float:
+        """The chance that unrelated views look this related, by 199 permutations."""
+        data = dataset(X, pair=pair, groups=groups)
+        if data.pair is None:
+            raise InputError("The p-value needs both views: call p_value(X, Z).")
+        x, z = map(self._numbers, data.sides, (0, 1))
+        return canonical.p_value(self._found, x, z, data.groups, self.random_state)
+
+    def summary(self) -> str:
+        return canonical.summary(self._found, self.columns_)

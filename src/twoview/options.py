@@ -1,0 +1,140 @@
+"""Every option, once. The estimator and the command line are both made from this class."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from cyclopts import Parameter
+
+from twoview.errors import InputError, choose
+
+Embedding = Literal["auto", "direct", "landmark", "eigen"]
+Precision = Literal["auto", "float32", "bfloat16"]
+# Code can be passed from Python only. The command line fills in the name.
+NameOrCode = Annotated[
+    str | Callable[..., Any], Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
+]
+
+_LEAST_COUNTS = {
+    "dim": 1,
+    "image_size": 4,
+    "window": 2,
+    "stride": 1,
+    "batch_size": 2,
+    "chunk_size": 1,
+    "steps": 0,
+    "random_state": 0,
+}
+# These say where and how loudly a run happens, not what it learns.
+_INCIDENTAL = {
+    *("embedding", "device", "run_dir", "resume", "overwrite"),
+    *("report", "verbose", "tensorboard", "callback"),
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Options:
+    kind: str = "auto"
+    """What the items are: auto, image, text, table or signal."""
+    objective: str = "auto"
+    """auto, simclr, supcon, debiased, byol, clip, siglip, logistic, direct, spectral or cca."""
+    encoder: NameOrCode = "auto"
+    """auto, pretrained, a built-in name, or a timm or Hugging Face name or folder."""
+    views: NameOrCode = "auto"
+    """A preset of the kind. For images: photo, faithful, overhead, simclr, simclr-cifar, byol."""
+    pair_kind: str = "auto"
+    """The kind of the second view of paired data."""
+    pair_encoder: NameOrCode = "auto"
+    """The encoder of the second view. By default that of the first, where it fits."""
+    preset: str | None = None
+    """A paper's whole recipe, such as simclr-cifar or byol-imagenet."""
+    embedding: Embedding = "auto"
+    """Which vectors to give. Changing it needs no new fit."""
+    dim: int | None = None
+    """The length of the vectors."""
+    image_size: int | None = None
+    """The side, in pixels, at which images are embedded."""
+    window: int | None = None
+    """Cut recordings into items of this many steps."""
+    stride: int | None = None
+    """Steps between the starts of windows. By default they do not overlap."""
+    temperature: float | None = None
+    """Lower keeps fine distinctions; higher keeps broad ones."""
+    class_prior: float | None = None
+    """For debiased: the chance that two random items share a class."""
+    learning_rate: float | None = None
+    """The encoder's peak rate. The heads' rate is scaled with it."""
+    batch_size: int | None = None
+    """Pairs in a step, over all processes."""
+    chunk_size: int | None = None
+    """Pairs whose activations are held at once. The whole batch still supplies negatives."""
+    steps: int | None = None
+    """Train for this many steps. 0 leaves a pretrained encoder frozen."""
+    epochs: float | None = None
+    """Train for this many passes over the data."""
+    max_time: float | None = None
+    """Train for about this many seconds."""
+    precision: Precision = "auto"
+    """The arithmetic of training. Embedding is always in float32."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    run_dir: Annotated[Path | str | None, Parameter(parse=False)] = None
+    """A folder for checkpoints and the finished run."""
+    resume: bool = False
+    """Go on from the run folder's checkpoint, if it has one."""
+    overwrite: bool = False
+    """Replace a run that is already in the folder."""
+    random_state: Annotated[int | None, Parameter(name=["--seed", "--random-state"])] = 0
+    """The seed of every random choice."""
+    report: Annotated[bool, Parameter(negative="--no-report")] = True
+    """Write report.html, which shows samples of the data."""
+    verbose: Annotated[bool, Parameter(negative="--quiet")] = True
+    """Print what was read and chosen, the progress and the verdict."""
+    tensorboard: Path | str | None = None
+    """A folder for TensorBoard's event files."""
+    callback: Annotated[Callable[[dict[str, float]], Any] | None, Parameter(parse=False)] = None
+    """Called with each step's metrics."""
+
+    def _values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Options)}
+
+
+def checked(given: Options) -> Options:
+    """A copy in plain Python types, or an error that names the option at fault."""
+    values = given._values()
+    for name, least in _LEAST_COUNTS.items():
+        if (value := values[name]) is not None:
+            if not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+            values[name] = int(value)
+    for name in ("temperature", "learning_rate", "epochs", "max_time"):
+        if (value := values[name]) is not None:
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value!r}.")
+            values[name] = float(value)
+    if given.class_prior is not None and not 0 <= given.class_prior < 1:
+        raise InputError(f"class_prior must be at least 0 and below 1, not {given.class_prior}.")
+    budgets = [name for name in ("steps", "epochs", "max_time") if values[name] is not None]
+    if len(budgets) > 1:
+        raise InputError(f"Both {budgets[0]} and {budgets[1]} set the budget: give only one.")
+    if given.stride and not given.window:
+        raise InputError("stride is the distance between windows: give window as well.")
+    if given.resume and not given.run_dir:
+        raise InputError("resume needs run_dir, the folder that holds the checkpoints.")
+    choose("embedding", given.embedding, dict.fromkeys(get_args(Embedding)))
+    choose("precision", given.precision, dict.fromkeys(get_args(Precision)))
+    for name in ("encoder", "pair_encoder"):
+        values[name] = str(values[name]) if isinstance(values[name], Path) else values[name]
+    return Options(**values)
+
+
+def saved(options: Options) -> dict[str, Any]:
+    """The options that decide what a run learns. Code is not saved, only that it was given."""
+    return {
+        name: "custom" if callable(value) else value
+        for name, value in options._values().items()
+        if name not in _INCIDENTAL
+    }

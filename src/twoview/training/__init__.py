@@ -1,0 +1,1 @@
+"""One training loop. It knows no kind of data and no objective."""
