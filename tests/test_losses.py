@@ -32,7 +32,7 @@ def test_float32_is_right_across_real_tiles(name, temperature):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_accumulates_in_float32(name, dtype):
-    for temperature in (0.01, 0.5):
+    for temperature in (0.02, 0.5):  # Any lower, and its own gradient overflows float16
         assert_matches(name, case(name, 3, 70, temperature), dtype, 2 * torch.finfo(dtype).eps)
 
 

@@ -40,7 +40,9 @@ def test_kernels_compile_for_sm_90(mode):
     types = dict.fromkeys(fused.walk.arg_names, "*fp32") | {"ids": "*i64", "labels": "*i64"}
     types |= dict.fromkeys(["count", "period", "rank", "world"], "i32")
     source = triton.compiler.ASTSource(fused.walk, types | dict.fromkeys(fixed, "constexpr"), fixed)
-    compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
+    compiled = triton.compile(
+        source, target=GPUTarget("cuda", 90, 32), options={"num_stages": fused.STAGES}
+    )
     assert compiled.asm["cubin"]
     assert compiled.metadata.shared <= 227 * 1024  # An H100's shared memory for one block
 

@@ -1,7 +1,7 @@
 """Every option, once. The estimator and the command line are both made from this class."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -17,6 +17,11 @@ Precision = Literal["auto", "float32", "bfloat16"]
 NameOrCode = Annotated[
     str | Callable[..., Any], Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
 ]
+
+Names = Annotated[
+    str | Sequence[str] | None, Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
+]
+Target = Literal["auto", "classes", "numbers"]
 
 _LEAST_COUNTS = {
     "dim": 1,
@@ -100,6 +105,34 @@ class Options:
 
     def _values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Options)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the data."""
+
+    columns: Names = None
+    """The columns to learn from, with commas between them. By default, all that suit."""
+    pair: Annotated[Any, Parameter(n_tokens=1, converter=lambda _, t: Path(t[0].value))] = None
+    """A file or folder with the second view of each item."""
+    pair_columns: Names = None
+    """The columns of the second view."""
+    id: str | None = None
+    """The column that names each item. By default, one called id."""
+    label: str | None = None
+    """The column of labels. Blank cells are unlabelled."""
+    labels: Path | str | None = None
+    """A file with the columns id and label. It overrides class folders."""
+    target: Target = "auto"
+    """Whether labels are classes or numbers."""
+    groups: str | None = None
+    """A column whose equal values, such as one patient's, stay on one side of every split."""
+    same: str | None = None
+    """A column whose equal values mark items as similar."""
+    encoding: str = "utf-8"
+    """The encoding of text files."""
+    usual_id: Annotated[str | None, Parameter(parse=False)] = None
+    """The id column of the run, which is used where the data has it."""
 
 
 def checked(given: Options) -> Options:

@@ -30,6 +30,12 @@ class Draw(NamedTuple):
         return Draw(*(None if values is None else values[where] for values in self))  # type: ignore[arg-type]
 
 
+def pair_prints(fingerprints: list[Keys]) -> Rows:
+    """One number for each item, equal where every side is."""
+    first, *others = fingerprints
+    return (first * np.uint64(0x9E3779B97F4A7C15) + sum(others, np.uint64(0))).view(np.int64)
+
+
 @dataclass
 class Source:
     """A dataset, prepared by the kind of each of its sides."""
@@ -45,9 +51,7 @@ class Source:
 
     @cached_property
     def pair_prints(self) -> Rows:
-        """One number for each item, equal where every side is."""
-        first, *others = self.fingerprints
-        return (first * np.uint64(0x9E3779B97F4A7C15) + sum(others, np.uint64(0))).view(np.int64)
+        return pair_prints(self.fingerprints)
 
     def view(self, side: int, rows: Rows, keys: Keys) -> Any:
         kind, prepared = self.kinds[side], self.prepared[side]

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from twoview.data.cells import category_key
 from twoview.data.numerals import decimal_mark, number
 from twoview.errors import InputError
+from twoview.options import Target
 
-Target = Literal["auto", "classes", "numbers"]
 _UNLABELLED = {"", "?", "n/a", "#n/a", "nan", "null", "<na>", "nat"}
 
 

@@ -3,51 +3,23 @@
 import codecs
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from cyclopts import Parameter
 
 from twoview.data import cells, tables
 from twoview.data.arrays import items_from, load_array, main_array
 from twoview.data.folders import folder_parts
 from twoview.data.items import Dataset, Items, find_columns
 from twoview.data.joining import aligned, labels_in_file
-from twoview.data.labels import Target, keys_from, labels_from, one_each
+from twoview.data.labels import keys_from, labels_from, one_each
 from twoview.errors import InputError, some
+from twoview.options import Names, Reading
 
-Names = Annotated[
-    str | Sequence[str] | None, Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
-]
 PART_ITEMS = 4096
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read the data."""
-
-    columns: Names = None
-    """The columns to learn from, with commas between them. By default, all that suit."""
-    pair: Annotated[Any, Parameter(n_tokens=1, converter=lambda _, t: Path(t[0].value))] = None
-    """A file or folder with the second view of each item."""
-    pair_columns: Names = None
-    """The columns of the second view."""
-    id: str | None = None
-    """The column that names each item. By default, one called id."""
-    label: str | None = None
-    """The column of labels. Blank cells are unlabelled."""
-    labels: Path | str | None = None
-    """A file with the columns id and label. It overrides class folders."""
-    target: Target = "auto"
-    """Whether labels are classes or numbers."""
-    groups: str | None = None
-    """A column whose equal values, such as one patient's, stay on one side of every split."""
-    same: str | None = None
-    """A column whose equal values mark items as similar."""
-    encoding: str = "utf-8"
-    """The encoding of text files."""
 
 
 def _names(given: Names, present: Sequence[str] = ()) -> list[str]:
@@ -62,7 +34,7 @@ def _roles(names: Sequence[str], reading: Reading) -> dict[str, str]:
     roles = {role: find_columns(names, [name])[0] for role, name in wanted.items() if name}
     if reading.labels and reading.label:  # The file overrides the column, which is still no input
         same_name = [n for n in names if cells.name_key(n) == cells.name_key(reading.label)]
-        roles |= {"label": name for name in same_name}
+        roles |= {"label": same_name[0]} if same_name else {}
     return roles
 
 
@@ -86,8 +58,12 @@ def _from_table(items: Items, reading: Reading) -> Dataset:
     first = find_columns(names, _names(reading.columns, names))
     second = [] if reading.pair is not None else _names(reading.pair_columns, names)
     second = find_columns(names, second)
-    for name in names:
-        if "id" not in roles and cells.name_key(name) == "id" and name not in first + second:
+    for wanted, name in product((reading.usual_id or "id", "id"), names):
+        if (
+            "id" not in roles
+            and cells.name_key(name) == cells.name_key(wanted)
+            and name not in first + second
+        ):
             roles["id"] = name
     if roles.get("label") in first + second:
         raise InputError(f"{roles['label']!r} is the label, so it cannot be an input as well.")
@@ -227,7 +203,12 @@ def read(source: Any, **how: Any) -> Dataset:
 
 
 def dataset(
-    X: Any, y: Any = None, pair: Any = None, same: Any = None, groups: Any = None
+    X: Any,
+    y: Any = None,
+    pair: Any = None,
+    same: Any = None,
+    groups: Any = None,
+    id: str | None = None,
 ) -> Dataset:
     """What the estimator's methods were given. A string for y, same or groups names a column."""
     given = {"label": y, "same": same, "groups": groups}
@@ -237,10 +218,11 @@ def dataset(
     elif y is not None and "label" not in named and hasattr(X, "columns"):
         # A frame that still holds its labels must not learn from them.
         copies = [name for name in X.columns if name == getattr(y, "name", None) and name != 0]
-        named |= {"label": str(name) for name in copies if np.array_equal(X[name], y)}
+        if copies and np.array_equal(X[copies[0]], y):
+            named["label"] = str(copies[0])
     if named.keys() - {"labels"} and isinstance(X, Dataset):
         raise InputError(f"Name the {some(named)} column in twoview.read, which has the table.")
-    data = read(X, pair=pair, **named)
+    data = read(X, pair=pair, usual_id=id, **named)
     if y is not None and not isinstance(y, str | os.PathLike):
         data = replace(data, labels=labels_from(one_each(y, len(data), "y")))
     for role in ("same", "groups"):

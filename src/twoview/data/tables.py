@@ -114,7 +114,13 @@ def _delimited(path: Path, encoding: str, keep_blank: bool) -> Iterator[Items]:
     try:
         for batch in arrow_csv.open_csv(
             path,
-            arrow_csv.ReadOptions(False, MAX_ROW_BYTES, lines[skipped], slots, encoding=encoding),
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=MAX_ROW_BYTES,
+                skip_rows=lines[skipped],
+                column_names=slots,
+                encoding=encoding,
+            ),
             arrow_csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,

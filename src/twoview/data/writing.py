@@ -115,9 +115,18 @@ def _vector_table(part: Part) -> pa.Table:
     return pa.table({"id": ids} | {f"v{at}": column for at, column in enumerate(columns)})
 
 
-def write_vectors(path: Path, parts: Iterable[Part]) -> None:
+def write_vectors(path: Path, parts: Iterable[Part]) -> int:
+    """Gives the number of rows written."""
+    sizes: list[int] = []
+
+    def counted() -> Iterator[Part]:
+        for part in parts:
+            sizes.append(len(part[0]))
+            yield part
+
     with replacing(path) as partial:
         if path.suffix.lower() == ".npz":
-            _write_archive(partial, parts)
+            _write_archive(partial, counted())
         else:
-            _write_tables(partial, map(_vector_table, parts))
+            _write_tables(partial, map(_vector_table, counted()))
+    return sum(sizes)

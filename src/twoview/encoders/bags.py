@@ -52,6 +52,31 @@ class Bags(NamedTuple):
         return Bags(move(self.rows), [(move(a), move(b), move(c)) for a, b, c in self.levels])
 
 
+class Padded(NamedTuple):
+    """The same sums as two (items, entries) tensors, which ONNX can express."""
+
+    rows: Tensor
+    weights: Tensor
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Padded":
+        lengths = torch.from_numpy(np.diff(matrix.indptr))
+        filled = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]
+        rows, weights = torch.zeros(filled.shape, dtype=torch.int64), torch.zeros(filled.shape)
+        rows[filled], weights[filled] = (
+            torch.from_numpy(matrix.indices).long(),
+            torch.from_numpy(matrix.data).float(),
+        )
+        return cls(rows, weights)
+
+    @classmethod
+    def example(cls, count: int, rows: int, generator: torch.Generator) -> "Padded":
+        shape = count, count + 6
+        return cls(
+            torch.randint(rows, shape, generator=generator), torch.rand(shape, generator=generator)
+        )
+
+
 def _product(matrix: Sparse, dense: Tensor) -> Tensor:
     columns, starts, values = matrix
     return functional.embedding_bag(
@@ -90,7 +115,9 @@ class BagNet(Encoder):
         self.table = nn.Parameter(torch.empty(rows, width).uniform_(-0.1, 0.1))
         self.width, self.parts = width, parts
 
-    def forward(self, batch: Bags) -> Tensor:
+    def forward(self, batch: Bags | Padded) -> Tensor:
+        if isinstance(batch, Padded):
+            return (self.table[batch.rows] * batch.weights[:, :, None]).sum(1)
         dense = functional.embedding(batch.rows, self.table, sparse=True)
         for matrix in batch.levels:
             dense = _Sum.apply(dense, matrix)

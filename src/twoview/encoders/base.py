@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from twoview.errors import InputError
 
-
 Code = Callable[..., Any]
 
 

@@ -40,7 +40,7 @@ class Fit:
     loss: float
     matching: float  # The share of views that find their partner first
     order: float  # The share of false partners that score below the true one
-    spread: float  # Of the head's output, which collapses before the encoder's does
+    spread: float  # This and the rank are of the head's output
     rank: float
 
     @classmethod
@@ -48,13 +48,14 @@ class Fit:
         behind, directions = ranks(scores, ids), unit(projected)
         rank = effective_rank(singular_values(directions - directions.mean(0)))
         order = 1 - behind.mean() / max(len(scores) - 1, 1)
-        return cls(loss, float((behind == 0).mean()), float(order), spread(projected), rank)
+        return cls(loss, float((behind == 0).mean()), float(order), spread(directions), rank)
 
 
 @dataclass(frozen=True)
 class Health:
     pairs: int
     held_out: bool
+    has_negatives: bool
     chance: float
     trained: Fit
     untrained: Fit
@@ -64,13 +65,10 @@ class Health:
 
     @property
     def collapsed(self) -> bool:
+        """Without negatives, collapse minimises the loss, and it reaches the head first."""
         head, before = self.trained, self.untrained
-        shrank = head.spread < min(0.02, before.spread / 5) or head.rank < min(1.5, before.rank / 5)
-        return (
-            self.spread < 1e-4
-            or (shrank and head.order < 0.9)
-            or head.spread < 1e-3 * before.spread
-        )
+        shrank = head.spread < min(0.2, before.spread / 3) or head.rank < min(2, before.rank / 4)
+        return self.spread < 1e-4 or (shrank and not self.has_negatives)
 
     @property
     def at_chance(self) -> bool:

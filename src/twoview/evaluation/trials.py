@@ -35,6 +35,7 @@ class Trial:
     groups: Any
     testable: Any
     balanced: bool = True  # Every class counts the same
+    training: int = 0  # If given, the split is fixed: this many items train, and the rest test
     splits: tuple[Split, ...] = ()
 
     @property
@@ -56,6 +57,12 @@ class Trial:
     def split(self, per_class: int | None, count: int, seed: int = 0) -> "Trial":
         """Up to `count` splits from repeated cross-validation, each with few training labels."""
         rng, splits = np.random.default_rng(seed), []
+        if self.training:
+            train, test = np.arange(self.training), np.flatnonzero(self.testable)
+            draws = range(count if len(test) else 0)
+            return replace(
+                self, splits=tuple((self.fewer(train, per_class, rng), test) for _ in draws)
+            )
         for _ in range(-(-count // FOLDS)):
             fold = folds(FOLDS, self.groups, rng, self.values if self.for_classes else None)
             for at in range(FOLDS):
@@ -66,6 +73,15 @@ class Trial:
                 if len(train) and len(test):
                     splits.append((self.fewer(train, per_class, rng), test))
         return replace(self, splits=tuple(splits[:count]))
+
+    def curve(self) -> list["Trial"]:
+        """Splits with more and more labels."""
+        found: list[Trial] = []
+        for per_class in (1, 2, 5, 10, 30):
+            part = self.split(per_class, 5)
+            if part.splits and (not found or found[-1].labels_used < part.labels_used <= 400):
+                found.append(part)
+        return found
 
     def marks(self, features: Any, predict: Predict = linear) -> Any:
         """(splits, items): 1 if right, or 1 less the relative squared error. NaN if not tested."""

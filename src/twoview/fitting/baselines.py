@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from twoview.data.items import Rows
+from twoview.data.items import Dataset, Rows
 from twoview.data.labels import Labels
 from twoview.evaluation.probes import Scaling, fit_probe, principal_axes
 from twoview.evaluation.trials import Trial, guess
@@ -141,3 +141,9 @@ def contest(model: Model, source: Source, rows: Rows, unlabelled: int = 500) -> 
         labels.values[rows], for_classes, groups, ~look_up(model.seen.labelled, prints)[0]
     )
     return Contest(rows, trial, recipes, features)
+
+
+def contest_on_sample(model: Model, data: Dataset, rows: Rows, others: int) -> Contest:
+    """Prepares only the labelled `rows` and a sample of the other items."""
+    kept = np.union1d(rows, pick(len(data), others if model.kinds[0].item_bytes < 1e6 else 200))
+    return contest(model, model.source(data.take(kept)), np.searchsorted(kept, rows), 2000)

@@ -41,7 +41,8 @@ def gather_evidence(model: Model, lesson: Lesson, found: Contest | None) -> Evid
 
     seconds = model.history.get("seconds") or [0.0]
     facts = {"Data": f"{plan.items:,} items: {model.kinds[0].describe()}"}
-    facts |= {"Paired with": kind.describe() for kind in model.kinds[1:]}
+    if model.paired:
+        facts["Paired with"] = model.kinds[1].describe()
     facts["Model"] = f"{plan.objective}, encoder {model.kinds[0].network}, seed {plan.seed}"
     facts["Training"] = (
         f"{len(model.history.get('loss', ())):,} steps of {plan.batch_size:,} pairs "

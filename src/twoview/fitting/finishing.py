@@ -9,7 +9,8 @@ from torch import Tensor
 
 from twoview.errors import InputError
 from twoview.fitting.learning import Lesson
-from twoview.model.core import FACTORS, Model, Reduction
+from twoview.fitting.splitting import is_discrete
+from twoview.model.core import FACTORS, Model, Reduction, Seen
 from twoview.model.network import make_encoders
 from twoview.multiview.critic import LANDMARKS, Critic
 from twoview.multiview.statistics import folds
@@ -30,14 +31,14 @@ def _embedded(model: Model, lesson: Lesson, count: int) -> Tensor:
     return torch.cat([torch.from_numpy(model.of_rows("auto", p, rows, side)) for side, p in sides])
 
 
-def require_room_for_dim(model: Model, lesson: Lesson) -> None:
-    width = _embedded(model, lesson, 1).shape[1]
+def require_room_for_dim(model: Model) -> None:
+    width = model.width("auto", None)
     if model.embedding == "auto" and (model.options["dim"] or 0) > width:
         raise InputError(f"This model gives {width:,} dimensions at most: lower dim.")
 
 
 def reduction(model: Model, lesson: Lesson) -> Reduction | None:
-    width, dim = _embedded(model, lesson, 1).shape[1], model.options["dim"]
+    width, dim = model.width("auto", None), model.options["dim"]
     dim = dim or (None if model.paired else model.kinds[0].longest_vector)
     if not dim or dim >= width:
         return None
@@ -82,21 +83,15 @@ def critic(model: Model, lesson: Lesson) -> Critic | None:
     if not objective.calibrated:
         found = found.calibrated_on(*factors(plan.stopping_rows, 500)[:2])
     first, second, draw = factors(plan.reporting_rows, 1000)
-    return found.measured_on(first, second, lesson.together[draw.first])
-
-
-def pmi_of(model: Model, lesson: Lesson, rows: Any) -> Any:
-    sides = enumerate(lesson.source.prepared)
-    first, second = (torch.from_numpy(model.of_rows(FACTORS, p, rows, side)) for side, p in sides)
-    return model.needs_critic().pmi(first, second).numpy()
+    return found.measured(found.information_terms(first, second), lesson.together[draw.first])
 
 
 def cross_fitted(model: Model, lesson: Lesson, modules: list[Any]) -> Any:
-    """The PMI of each training pair, from a model that was trained on the other half."""
+    """Each training pair's PMI and information term, by a model trained on the other half."""
     fold = folds(2, lesson.together[lesson.rows], np.random.default_rng([lesson.plan.seed, 5]))
     if min(np.bincount(fold, minlength=2)) < FEWEST_TO_CROSS_FIT:
         return None
-    scores = np.empty(len(lesson.rows), np.float32)
+    scores = np.empty((2, len(lesson.rows)), np.float32)
     steps = len(model.history.get("loss", ())) if lesson.plan.stop_early else lesson.plan.steps
     plan = replace(lesson.plan, steps=-(-steps // 2))
     for half in (0, 1):
@@ -109,6 +104,25 @@ def cross_fitted(model: Model, lesson: Lesson, modules: list[Any]) -> Any:
             elif plan.steps and (stopped := other.watch(network).run(lambda: True)):
                 raise stopped
         stand_in = replace(model, network=network.eval())
-        stand_in.critic = critic(stand_in, other)
-        scores[fold == half] = pmi_of(stand_in, other, lesson.rows[fold == half])
+        found, rows = critic(stand_in, other), lesson.rows[fold == half]
+        assert found is not None
+        sides = enumerate(lesson.source.prepared)
+        a, b = (torch.from_numpy(stand_in.of_rows(FACTORS, p, rows, side)) for side, p in sides)
+        scores[:, fold == half] = found.pmi(a, b).numpy(), found.information_terms(a, b)
     return scores
+
+
+def remember(model: Model, lesson: Lesson, cross_fits: bool, modules: list[Any]) -> None:
+    """Note which items were trained on, so that later scores can treat them fairly."""
+    source, labels = lesson.source, lesson.source.data.labels
+    if lesson.plan.rule == "labelled" and labels is not None:
+        trained = np.intersect1d(lesson.rows, labels.known)
+        model.seen = Seen(labelled=np.unique(source.fingerprints[0][trained].view(np.int64)))
+    learned = lesson.plan.steps or model.network.objective.closed_form
+    if model.paired and learned and not is_discrete(source):
+        prints, places = np.unique(source.pair_prints[lesson.rows], return_index=True)
+        model.seen = replace(model.seen, pairs=prints)
+        if cross_fits and (scores := cross_fitted(model, lesson, modules)) is not None:
+            model.seen = replace(model.seen, cross_fitted=scores[0, places])
+            # Every pair has now been held out once, which narrows the interval.
+            model.critic = model.needs_critic().measured(scores[1], lesson.together[lesson.rows])

@@ -21,7 +21,7 @@ from twoview.fitting.evidence import gather_evidence
 from twoview.fitting.learning import Lesson
 from twoview.hardware import pick_device
 from twoview.model import saving
-from twoview.model.core import Model, Seen
+from twoview.model.core import Model
 from twoview.model.network import make_encoders
 from twoview.objectives import OBJECTIVES
 from twoview.options import Options
@@ -158,19 +158,6 @@ def _train(
     return stopped
 
 
-def _remember(model: Model, lesson: Lesson, cross_fits: bool, modules: list[Any]) -> Seen:
-    source, labels, seen = lesson.source, lesson.source.data.labels, Seen()
-    if lesson.plan.rule == "labelled" and labels is not None:
-        trained = np.intersect1d(lesson.rows, labels.known)
-        seen = Seen(labelled=np.unique(source.fingerprints[0][trained].view(np.int64)))
-    learned = lesson.plan.steps or model.network.objective.closed_form
-    if model.paired and learned and not splitting.is_discrete(source):
-        prints, places = np.unique(source.pair_prints[lesson.rows], return_index=True)
-        scores = finishing.cross_fitted(model, lesson, modules) if cross_fits else None
-        seen = replace(seen, pairs=prints, cross_fitted=None if scores is None else scores[places])
-    return seen
-
-
 def _fit(
     data: Dataset, given: Options, before: resuming.Earlier | None, device: torch.device
 ) -> Fitted:
@@ -204,7 +191,7 @@ def _fit(
     )
     if options.embedding in ("landmark", "eigen") and objective.link is None:
         model.needs_critic()
-    finishing.require_room_for_dim(model, lesson)
+    finishing.require_room_for_dim(model)
     if plan.steps and encoders[0].keeps_start:
         model.start = copy.deepcopy(encoders[0])
 
@@ -215,7 +202,7 @@ def _fit(
         stopped = _train(model, lesson, options, before)
     model.reduction = finishing.reduction(model, lesson)
     model.critic = finishing.critic(model, lesson)
-    model.seen = _remember(model, lesson, cross_fits and not stopped, modules)
+    finishing.remember(model, lesson, cross_fits and not stopped, modules)
 
     if unknown := source.kinds[0].unknown(source.prepared[0]):
         notes.append(

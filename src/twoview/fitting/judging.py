@@ -46,6 +46,7 @@ def health(model: Model, lesson: Lesson, untrained: Fit) -> Health:
     return Health(
         pairs=pairs,
         held_out=bool(lesson.plan.held_out),
+        has_negatives=model.network.objective.link is not None,
         chance=model.network.objective.chance(pairs),
         trained=pairing(model, lesson) if model.history or model.paired else untrained,
         untrained=untrained,

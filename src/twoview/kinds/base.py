@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
+from torch import Generator, Tensor
 
 from twoview.data.items import Items, Rows
 from twoview.draws import Keys
@@ -98,6 +99,11 @@ class Kind(ABC):
         return []
 
     @property
+    def column_count(self) -> int | None:
+        """Of the table that it was fitted to."""
+        return None
+
+    @property
     def feature_names(self) -> list[str]:
         """A name for each of the encoder's outputs, where they have names."""
         return []
@@ -167,6 +173,20 @@ class Kind(ABC):
     def terms(self) -> list[str]:
         """Words that name the columns of `simple`, if there are any."""
         return []
+
+    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+        """The inputs of an exported model, by name."""
+        return {"input": self.plain(prepared, rows).contiguous()}
+
+    def from_export(self, *inputs: Tensor) -> Any:
+        """Those inputs as a batch for the encoder."""
+        return inputs[0]
+
+    @abstractmethod
+    def export_example(
+        self, count: int, generator: Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        """Random inputs, and the axes whose size is free."""
 
     @abstractmethod
     def outside_export(self) -> str:

@@ -154,7 +154,7 @@ class Signal(Kind):
         steps /= self.scales
         if not np.isfinite(steps).all():
             _fill_gaps(steps, starts)
-        return Signals(steps.clip(-1e4, 1e4, out=steps).astype(np.float32), starts)
+        return Signals(steps.clip(-1e4, 1e4, out=steps).astype(np.float32, "C"), starts)
 
     def fingerprints(self, prepared: Signals) -> draws.Keys:
         return hashes(prepared.steps[start:end] for start, end in pairwise(prepared.starts))
@@ -167,7 +167,7 @@ class Signal(Kind):
             yield from np.split(alike, range(size, len(alike), size))
 
     def plain(self, prepared: Signals, rows: Rows) -> Tensor:
-        offsets = np.arange(min(prepared.lengths(rows).max(), 1 << 30))
+        offsets = np.arange(prepared.lengths(rows).max())
         return torch.from_numpy(prepared.cut(rows, offsets[None])).transpose(1, 2)
 
     def view(self, prepared: Signals, rows: Rows, keys: draws.Keys) -> Tensor:
@@ -214,6 +214,12 @@ class Signal(Kind):
         rows = np.array([row])
         [lines] = self.plain(prepared, rows) if key is None else self.view(prepared, rows, key)
         return Sample(lines=lines[:6, :: -(-lines.shape[1] // 100)].numpy().copy())
+
+    def export_example(
+        self, count: int, generator: torch.Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        example = torch.randn(count, len(self.scales), self.length, generator=generator)
+        return {"input": example}, [0] if self.network == "custom" else [0, 2]
 
     def outside_export(self) -> str:
         return (

@@ -14,23 +14,23 @@ from torch import Tensor
 from twoview.losses import tiles
 from twoview.losses.tiles import Pairs
 
-BLOCK = 64
+BLOCK, STAGES = 64, 2  # A third stage would not fit in shared memory
 MODES = {"log_sums": 0, "softmax": 1, "softplus": 2, "log1p": 3, "square": 4}
 
 
 def _walk(
-    left: Any,
-    right: Any,
-    ids: Any,
-    labels: Any,
-    row_terms: Any,
-    column_terms: Any,
-    out_rows: Any,
-    out_gradient: Any,
-    count: Any,
-    period: Any,
-    rank: Any,
-    world: Any,
+    left: tl.tensor,
+    right: tl.tensor,
+    ids: tl.tensor,
+    labels: tl.tensor,
+    row_terms: tl.tensor,
+    column_terms: tl.tensor,
+    out_rows: tl.tensor,
+    out_gradient: tl.tensor,
+    count: tl.tensor,
+    period: tl.tensor,
+    rank: tl.tensor,
+    world: tl.tensor,
     WIDTH: tl.constexpr,
     DEPTH: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -147,6 +147,7 @@ def _launch(pairs: Pairs, mode: str, swap: bool, *terms: Tensor) -> tuple[Tensor
             pairs.period,
             pairs.rank,
             pairs.world,
+            num_stages=STAGES,
             **fixed,
         )
     return of_rows, gradient

@@ -149,6 +149,13 @@ class Model:
         features = critic.landmark_features if what == "landmark" else critic.eigen_features
         return features(factors.cpu(), side, dim)
 
+    @torch.no_grad()
+    def width(self, what: str, dim: int | None) -> int:
+        kind = self.kinds[0]
+        inputs, _ = kind.export_example(1, torch.Generator())
+        batch = kind.from_export(*(values.to(self.network.device) for values in inputs.values()))
+        return self.of_batch(what, batch, 0, dim).shape[1]
+
     def _reduced(self, vectors: Tensor, applies: bool = True) -> Tensor:
         if self.reduction is None or not applies:
             return vectors

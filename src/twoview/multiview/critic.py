@@ -61,16 +61,22 @@ class Critic:
         )
         return replace(self, power=math.exp(best.x))
 
-    def measured_on(self, a: Tensor, b: Tensor, groups: Any) -> "Critic":
-        """The mean PMI of true pairs less log E[g] of false ones, which is a lower bound.
+    def information_terms(self, a: Tensor, b: Tensor) -> Any:
+        """PMI less log E[g] over false pairs. For unseen pairs their mean is a lower bound.
 
         The correction removes most of the bias of a critic that is nearly right.
         """
-        values = self.pmi(a, b).double().numpy()
+        terms = self.pmi(a, b)
         if self.power is None:
-            false = self._log(self._against_landmarks(a, 0)).clamp(max=_MOST_LOG_RATIO)
-            values -= false.exp().mean(1).log().numpy()
-        return replace(self, information=list(estimate(values, groups)))
+            terms -= (
+                torch.cat([self.ratios(part, 0).mean(1) for part in a.split(1024)])
+                .clamp(min=_LEAST_RATIO)
+                .log()
+            )
+        return terms.numpy()
+
+    def measured(self, terms: Any, groups: Any) -> "Critic":
+        return replace(self, information=list(estimate(terms, groups)))
 
     def ratios(self, factors: Tensor, side: int) -> Tensor:
         """g(x, z_j) for each landmark z_j of the other side."""

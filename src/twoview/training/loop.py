@@ -106,7 +106,7 @@ class Trainer:
         for step, batch in zip(steps, ahead(self.batch, steps, threads), strict=True):
             with torch.enable_grad():
                 metrics = self.backpropagate(step, batch)
-            self.optimiser.step(schedule(self.plan, step))
+            self.optimiser.step(step, schedule(self.plan, step))
             with torch.no_grad():
                 self.after_step(step / max(self.plan.steps, 1))
             if hook(step, metrics):

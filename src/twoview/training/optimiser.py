@@ -13,6 +13,7 @@ from twoview.encoders.base import Group
 from twoview.plan import Plan
 
 MOMENTUM = 0.9
+MUON_RAMP = 16  # Steps. Its update is full-sized however small or noisy the first gradients are
 
 
 def schedule(plan: Plan, step: int) -> float:
@@ -60,15 +61,16 @@ class Optimiser:
             )
 
     @torch.no_grad()
-    def step(self, share: float) -> None:
+    def step(self, step: int, share: float) -> None:
         for method, parameters, rate in self.groups:
             moved = [weight for weight in parameters if weight.grad is not None]
             if method == "adam":
                 self._adam([w for w in moved if w.ndim > 1], rate * share, self.weight_decay)
                 self._adam([w for w in moved if w.ndim <= 1], rate * share, 0.0)
                 continue
+            ramp = min((step + 1) / MUON_RAMP, 1) if method == "muon" else 1
             for weight in moved:
-                getattr(self, f"_{method}")(weight, weight.grad, rate * share)
+                getattr(self, f"_{method}")(weight, weight.grad, rate * share * ramp)
         for weight in self.parameters:
             weight.grad = None
 

@@ -36,7 +36,7 @@ def cached(
     paths: list[Any], settings: object, shape: tuple[int, ...], dtype: Any, parts: Iterator[Any]
 ) -> Any:
     """The concatenated `parts`. They are consumed only if the files or settings have changed."""
-    where = os.path.abspath(os.path.commonprefix([os.fspath(path) for path in paths]))  # noqa: PTH100
+    where = Path(os.path.commonpath([Path(path).resolve() for path in (paths[0], paths[-1])]))
     family = xxhash.xxh3_64_hexdigest(os.fsencode(f"{where} {settings}"))
     path = folder() / f"{family}-{_state(paths)}.pixels"
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize

@@ -194,6 +194,12 @@ class Image(Kind):
         shown = batch[0, : 3 if batch.shape[1] >= 3 else 1].permute(1, 2, 0).numpy()
         return Sample(picture=(shown.clip(0, 1) * 255).round().astype(np.uint8))
 
+    def export_example(
+        self, count: int, generator: torch.Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        height, width, channels = self._format.shape
+        return {"input": torch.rand(count, channels, height, width, generator=generator)}, [0]
+
     def outside_export(self) -> str:
         found = self._format
         fit = f"keep the central {found.crop:.0%} of the shorter side" if found.crop else "stretch"

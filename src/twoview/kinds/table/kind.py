@@ -122,6 +122,10 @@ class Table(Kind):
         return f"table rows: {'; '.join(parts)}; views {self.views!r}"
 
     @property
+    def column_count(self) -> int:
+        return len(self.source)
+
+    @property
     def inputs(self) -> list[str]:
         return [column["name"] for column in self.columns]
 
@@ -226,6 +230,11 @@ class Table(Kind):
         return Sample(
             " · ".join(f"{c['name']}: {text}" for c, text in zip(shown, texts, strict=True))
         )
+
+    def export_example(
+        self, count: int, generator: torch.Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        return {"input": torch.randn(count, self._layout.width, generator=generator)}, [0]
 
     def outside_export(self) -> str:
         return (

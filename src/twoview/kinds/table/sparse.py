@@ -5,11 +5,13 @@ from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
+from torch import Tensor
 
 from twoview.data.items import Items, Rows
 from twoview.draws import Keys
-from twoview.encoders.bags import BagNet, Bags
+from twoview.encoders.bags import BagNet, Bags, Padded
 from twoview.encoders.base import Code, Encoder
 from twoview.errors import InputError
 from twoview.kinds.base import Kind, Sample, Wish, hashes
@@ -24,7 +26,7 @@ class SparseTable(Kind):
     name: ClassVar[str] = "table"
     reduced_name: ClassVar[str] = "LSA"
 
-    column_count: int
+    total: int
     used: list[int]  # The commonest columns
     width: int
 
@@ -42,10 +44,14 @@ class SparseTable(Kind):
         return cls(
             network=wish.pick_encoder("bag"),
             views=wish.pick_views(("split", "dropout"), "dropout" if wish.paired else "split"),
-            column_count=items.shape[0],
+            total=items.shape[0],
             used=sorted(columns[np.argsort(-counts, kind="stable")[:MAX_USED_COLUMNS]].tolist()),
             width=wish.dim or 128,
         )
+
+    @property
+    def column_count(self) -> int:
+        return self.total
 
     def describe(self) -> str:
         return f"sparse rows, {len(self.used):,} columns in use; views {self.views!r}"
@@ -58,8 +64,8 @@ class SparseTable(Kind):
         return BagNet(len(self.used), self.width, 1)
 
     def prepare(self, items: Items) -> Any:
-        if items.form not in ("sparse", "array") or items.shape != (self.column_count,):
-            raise InputError(f"Expected a matrix of {self.column_count:,} columns, as in fit.")
+        if items.form not in ("sparse", "array") or items.shape != (self.total,):
+            raise InputError(f"Expected a matrix of {self.total:,} columns, as in fit.")
         matrix = csr_array(items.values)[:, self.used].astype(np.float32)
         matrix.sum_duplicates()
         np.nan_to_num(matrix.data, copy=False, posinf=0, neginf=0)
@@ -88,6 +94,17 @@ class SparseTable(Kind):
     def sample(self, items: Items, prepared: Any, row: int, key: Keys | None = None) -> Sample:
         found = prepared[[row]] if key is None else thinned(prepared[[row]], key, self.views)
         return Sample("columns " + ", ".join(str(self.used[at]) for at in found.indices[:40]))
+
+    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+        return Padded.of(prepared[rows])._asdict()
+
+    def from_export(self, *inputs: Tensor) -> Any:
+        return Padded(*inputs)
+
+    def export_example(
+        self, count: int, generator: torch.Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        return Padded.example(count, len(self.used), generator)._asdict(), [0, 1]
 
     def outside_export(self) -> str:
         return "Scale each row to length 1 and list its entries: model.onnx_inputs does it."

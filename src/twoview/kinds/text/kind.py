@@ -8,12 +8,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
+from torch import Tensor
 
 from twoview import draws
 from twoview.data import cells
 from twoview.data.folders import MAX_TEXT_LENGTH
 from twoview.data.items import Items, Rows, find_columns
-from twoview.encoders.bags import BagNet, Bags
+from twoview.encoders.bags import BagNet, Bags, Padded
 from twoview.encoders.base import Code, Encoder
 from twoview.errors import InputError, some
 from twoview.kinds.base import Kind, Sample, Wish, hashes
@@ -187,6 +189,17 @@ class Text(Kind):
 
     def terms(self) -> list[str]:
         return self.words
+
+    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+        return Padded.of(prepared.weights[rows] @ prepared.subwords)._asdict()
+
+    def from_export(self, *inputs: Tensor) -> Any:
+        return Padded(*inputs)
+
+    def export_example(
+        self, count: int, generator: torch.Generator
+    ) -> tuple[dict[str, Tensor], list[int]]:
+        return Padded.example(count, len(self.words) + len(self.grams), generator)._asdict(), [0, 1]
 
     def outside_export(self) -> str:
         return "Split each text into words and subwords and weigh them: model.onnx_inputs does it."

@@ -1,0 +1,78 @@
+"""Scale: python benchmarks/scale.py DATA [batch kills growth]"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import command, data, labelled, parts, show
+
+import twoview
+
+FOLDER = tempfile.TemporaryDirectory()
+RUN, RNG = Path(FOLDER.name) / "run", np.random.default_rng(0)
+
+
+def batch():
+    line = ["--batch-size", "32768", "--steps", "1", "--no-report", "--overwrite"]
+    seconds, peak = command("fit", data("cifar10", "train.npz"), "-o", RUN, *line)
+    show("a batch of 32,768 images", seconds=seconds, megabytes=peak)
+
+
+def kills():
+    """One run is killed 20 times, each at a random moment after a new checkpoint."""
+    source = data("mfeat", "mor.csv")
+    line = ["fit", source, "--steps", "3000", "--resume", "--no-report", "--quiet", "-o"]
+    checkpoint, killed = RUN.with_name("killed") / "checkpoint.json", 0
+    for _ in range(20):
+        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        process = subprocess.Popen([sys.executable, "-m", "twoview", *line, checkpoint.parent])
+        while process.poll() is None and before == (
+            checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        ):
+            time.sleep(0.002)
+        time.sleep(RNG.uniform(0, 0.3))
+        killed += process.poll() is None
+        process.kill()
+        process.wait()
+    runs = checkpoint.parent, RUN.with_name("whole")
+    for run in runs:
+        command(*line, run)
+    show(
+        "kill -9",
+        kills=killed,
+        same_vectors=np.array_equal(*(twoview.load(run).transform(source) for run in runs)),
+    )
+
+
+def growth():
+    """A fixed number of steps, so that the time is what the size of the data costs."""
+    words = np.array(" ".join(labelled("banking77")[0]).split(), object)
+    for kind in ("table", "text", "image"):
+        for count in (100_000, 1_000_000):
+            source = RUN.with_name("data.npy" if kind == "image" else "data.parquet")
+            if kind == "image":
+                np.save(source, RNG.integers(256, size=(count, 16, 16, 3), dtype=np.uint8))
+            elif kind == "text":
+                pd.DataFrame({"text": [*map(" ".join, RNG.choice(words, (count, 12)))]}).to_parquet(
+                    source
+                )
+            else:
+                pd.DataFrame(RNG.normal(size=(count, 12)), columns=list("abcdefghijkl")).to_parquet(
+                    source
+                )
+            fitting, _ = command(
+                "fit",
+                source,
+                "-o",
+                RUN,
+                *["--steps", "10", "--dim", "16", "--no-report", "--overwrite"],
+            )
+            seconds, peak = command("embed", RUN, source, "-o", RUN.with_name("out.npz"))
+            show(f"{count:,} of {kind}", fit_s=fitting, embed_s=seconds, embed_megabytes=peak)
+
+
+parts(batch=batch, kills=kills, growth=growth)

@@ -1,0 +1,77 @@
+"""Verdicts, suggestions and commands: python benchmarks/workflow.py DATA [predict suggest verdicts commands]"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import command, data, few_rows, fit, labelled, mfeat, parts, probe, show, timed
+
+import twoview
+
+
+def predict():
+    texts, labels, *_ = labelled("ag_news")
+    rng, right = np.random.default_rng(0), []
+    model, seconds = timed(lambda: fit(texts))
+    for _ in range(10):
+        few, rows = np.full(len(labels), None), few_rows(labels, rng)
+        few[rows] = labels[rows]
+        found, more = timed(lambda few=few: model.predict(texts, few))
+        right.append(100 * np.mean(found == labels))
+    show("AG News, 20 labels", right=np.mean(right), fit_and_predict_s=seconds + more)
+
+
+def suggested_gain(model, X, vectors, count):
+    train, labels, test, test_labels = vectors
+    place, rng = {name: at for at, name in enumerate(twoview.read(X).ids)}, np.random.default_rng(0)
+    chosen = [place[name] for name in model.suggest(X, count)["id"]]
+    drawn = [
+        probe(train, labels, rng.permutation(len(train))[:count], test, test_labels)
+        for _ in range(10)
+    ]
+    return {"suggested": probe(train, labels, chosen, test, test_labels), "random": np.mean(drawn)}
+
+
+def suggest():
+    texts, labels, test, test_labels = labelled("banking77")
+    model = fit(texts)
+    vectors = model.transform(texts), labels, model.transform(test), test_labels
+    show("banking77, 200 labels", **suggested_gain(model, texts, vectors, 200))
+
+
+def verdicts():
+    for name in ("ag_news", "activity"):
+        model, seconds = timed(lambda name=name: fit(*labelled(name)[:2]))
+        show(
+            name,
+            verdict=model.verdict_.status,
+            training_s=model.history_["seconds"][-1],
+            fit_s=seconds,
+        )
+    show("pix with mor", verdict=fit(mfeat("pix"), mfeat("labels"), mfeat("mor")).verdict_.status)
+    noises = map(np.random.default_rng, range(20))
+    found = [
+        fit(r.normal(size=(500, 20)), r.integers(3, size=500), steps=50).verdict_.status
+        for r in noises
+    ]
+    show("noise, 20 seeds", helped=found.count("helped"))
+
+
+def commands():
+    with tempfile.TemporaryDirectory() as name:
+        run, out, source = Path(name) / "run", Path(name) / "out.csv", data("ag_news", "train.csv")
+        for line in (
+            ["--help"],
+            ["fit", source, "-o", run, "--label", "topic"],
+            ["suggest", run, source, "-o", out],
+            ["embed", run, source, "-o", out.with_suffix(".npz")],
+            ["predict", run, source, "-o", out],
+            ["search", run, source, "--query", "oil prices"],
+            ["evaluate", run, source, "--label", "topic"],
+            ["export", run, "-o", out.with_suffix(".onnx")],
+        ):
+            show(line[0], seconds=command(*line)[0])
+
+
+if __name__ == "__main__":
+    parts(predict=predict, suggest=suggest, verdicts=verdicts, commands=commands)

@@ -1,0 +1,3 @@
+from twoview.cli import main
+
+main()
