@@ -58,7 +58,8 @@ def command(*arguments):
     line = [sys.executable, "-m", "twoview", *map(str, arguments)]
     # Started by a small helper, because a child's peak memory begins at its parent's size.
     helper = (
-        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
+        "import resource as r, subprocess as s, sys;"
+        "s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
         "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     )
     done = subprocess.run(

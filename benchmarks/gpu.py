@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from common import best_time, fit, labelled, parts, scored, show
 from losses import formulas, step
+from torch.nn.functional import normalize as unit
 
 from twoview import losses
 from twoview.evaluation.probes import knn
@@ -20,7 +21,6 @@ def loss_speed():
         if name == "info_nce" and find_spec("inf_cl"):
             from inf_cl import cal_inf_loss
 
-            unit = torch.nn.functional.normalize
             rivals["inf_cl"] = lambda a, b: (
                 cal_inf_loss(unit(a), unit(b), scale=10.0)
                 + cal_inf_loss(unit(b), unit(a), scale=10.0)

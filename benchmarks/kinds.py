@@ -1,4 +1,4 @@
-"""Other kinds: python benchmarks/kinds.py DATA [scratch pairs pretrained_text pretrained_images tuning]"""
+"""python benchmarks/kinds.py DATA [scratch pairs pretrained_text pretrained_images tuning]"""
 
 import numpy as np
 import pandas as pd

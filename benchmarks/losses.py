@@ -49,7 +49,9 @@ def speed():
             )
             rows = torch.randn(min(pairs, 1024), width)
             product = best_time(partial(torch.mm, rows, rows.T), 0.1) * (pairs / len(rows)) ** 2
-            share = PRODUCTS.get(name, 3) * product / ours
+            # The spectral loss multiplies d×d matrices, six times.
+            count = 6 * width / pairs if name == "spectral" else PRODUCTS.get(name, 3)
+            share = count * product / ours
             show(
                 f"{name} {pairs}×{width}",
                 ms=1e3 * ours,
@@ -63,7 +65,8 @@ def memory():
     script = (
         "import resource as r, sys; from losses import *;"
         "peak = lambda: r.getrusage(r.RUSAGE_SELF).ru_maxrss // 1024; name = sys.argv[1];"
-        "work = step(name, getattr(losses, name), 32768, 128); before = peak(); work(); print(peak() - before)"
+        "work = step(name, getattr(losses, name), 32768, 128); before = peak();"
+        "work(); print(peak() - before)"
     )
     for name in losses.__all__:
         found = subprocess.check_output(

@@ -1,4 +1,4 @@
-"""Verdicts, suggestions and commands: python benchmarks/workflow.py DATA [predict suggest verdicts commands]"""
+"""python benchmarks/workflow.py DATA [predict suggest verdicts commands]"""
 
 import tempfile
 from pathlib import Path

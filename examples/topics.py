@@ -48,9 +48,8 @@ for objective, embedding in (("logistic", "landmark"), ("direct", "direct")):
         sizes = np.array([4, 16, 64, 256])
         draws = [rng.integers(len(words), size=(300, m)) for m in sizes]
         errors = [np.mean(((learned * one_view)[:, z].mean(2).T - mu) ** 2) for z in draws]
-        print(
-            f"landmark error falls as m to the power {np.polyfit(np.log(sizes), np.log(errors), 1)[0]:.2f}"
-        )
+        power = np.polyfit(np.log(sizes), np.log(errors), 1)[0]
+        print(f"landmark error falls as m to the power {power:.2f}")
     else:
         bound = np.mean(shares[:, 0] ** 2) * np.mean((learned - ratio) ** 2)
         print(f"Lemma 6: {points[-1][1]:.2g} is below {bound:.2g}")

@@ -95,8 +95,9 @@ def shared_work():
 def test_two_processes_learn_what_one_does(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    script = f"import numpy, os, test_scaling; numpy.savez('{tmp_path}/' + os.environ['RANK'], **test_scaling.shared_work())"
-    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} --no-python"
+    script = "import numpy, os, test_scaling;"
+    script += f"numpy.savez('{tmp_path}/' + os.environ['RANK'], **test_scaling.shared_work())"
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-port {port} --no-python"
     command = [sys.executable, *launcher.split(), sys.executable, "-c", script]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": HERE}, check=True, timeout=300)
     for name, wanted in shared_work().items():

@@ -53,7 +53,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         self.verdict_, self.plan_, self.history_ = model.verdict, model.plan, model.history
         encoder = model.network.tower(0)
         self.encoder_ = getattr(encoder, "module", encoder)
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if count := model.kinds[0].column_count:
             self.n_features_in_ = count
 

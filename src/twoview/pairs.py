@@ -144,9 +144,8 @@ class Same(Rule):
         ordered, keys, place = self._by_key
         start = np.searchsorted(keys, keys[place[rows]])
         count = np.searchsorted(keys, keys[place[rows]], side="right") - start
-        return ordered[
-            start + (place[rows] - start + rng.integers(1, np.maximum(count, 2))) % count
-        ]
+        turns: Rows = start + (place[rows] - start + rng.integers(1, np.maximum(count, 2))) % count
+        return ordered[turns]
 
 
 class Labelled(Rule):

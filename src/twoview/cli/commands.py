@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 app = App(
     name="twoview",
-    help="Learn an embedding from unlabelled data, and see whether it beats the simple alternatives.",
+    help="Learn an embedding from unlabelled data, and see whether it helps.",
     version=__version__,
     default_parameter=Parameter(negative=()),
 )

@@ -71,7 +71,7 @@ def _from_sequence(given: Any) -> Items | None:
         names = list(dict.fromkeys(name for row in given for name in row))
         columns = [_column([row.get(name) for row in given]) for name in names]
         return Items("table", named_table(columns, names))
-    if np.ndim(first) and len({np.shape(item) for item in given}) > 1:
+    if first is not None and np.ndim(first) and len({np.shape(item) for item in given}) > 1:
         return Items("arrays", [numeric(np.asarray(item)) for item in given])
     return None
 

@@ -31,7 +31,7 @@ def _day_first(texts: list[str], name: str, known: bool | None) -> bool | None:
     month_leads = next((match[0] for match in found if int(match[3]) > 12), None)
     if day_leads and month_leads:
         raise InputError(
-            f"Column {name!r} has both {day_leads!r} and {month_leads!r}: write dates as 2024-02-01."
+            f"Column {name!r} has {day_leads!r} and {month_leads!r}: write dates as 2024-02-01."
         )
     if day_leads or month_leads or any(match[2] == "." for match in found):
         return not month_leads

@@ -4,6 +4,7 @@ A step reads and updates only the rows that its batch names. Words are summed fr
 subwords once a batch, however often they occur.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,7 +126,7 @@ class BagNet(Encoder):
 
     def features(self, batch: Bags) -> Tensor:
         parts = self(batch).unflatten(1, (self.parts, -1))
-        return functional.normalize(parts, dim=2).flatten(1) / self.parts**0.5
+        return functional.normalize(parts, dim=2).flatten(1) / math.sqrt(self.parts)
 
     def groups(self) -> list[Group]:
         return [Group("rows", [self.table], self.rate)]

@@ -47,7 +47,7 @@ class PictureNet(_Orthogonal):
             for at, (before, after) in enumerate(pairwise([2 * DIRECTIONS, *widths]))
         )
         self.width = widths[-1]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def calibrate(self, batch: Tensor) -> None:
         patches = functional.unfold(batch, PATCH, stride=3).transpose(1, 2).flatten(0, 1).double()
@@ -90,7 +90,7 @@ class SignalNet(_Orthogonal):
             for before, after in pairwise([channels, *widths])
         )
         self.width = widths[-1]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def calibrate(self, batch: Tensor) -> None:
         settle_batch_norm(self, batch)

@@ -134,7 +134,7 @@ class Tuned(Encoder):
         if self.broad is None:
             return super().features(batch)
         fine, broad = self(batch).chunk(2, 1)
-        return torch.cat([fine, normalize(broad)], 1) / 2**0.5
+        return torch.cat([0.8 * fine, 0.6 * normalize(broad)], 1)
 
     def groups(self) -> list[Group]:
         groups = [Group("adam", trainable(self.backbone.parameters()), self.rate)]

@@ -45,7 +45,7 @@ class ResNet(Encoder):
                 layers.append(_Block(self.width, inner, after, 2 if stage and not block else 1))
                 self.width = after
         self.layers = nn.Sequential(*layers)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def calibrate(self, batch: Tensor) -> None:
         settle_batch_norm(self, batch[:32])

@@ -84,5 +84,6 @@ class Health:
             f"On {self.pairs:,} {where} pairs: views matched {now.matching:.1%} (untrained "
             f"{before.matching:.1%}, chance {1 / self.pairs:.1%}); loss {now.loss:.3f} "
             f"(untrained {before.loss:.3f}, chance {self.chance:.3f}).",
-            f"Spread {self.spread:.2f}; effective rank {self.effective_rank:.1f} of {self.dimensions:,}.",
+            f"Spread {self.spread:.2f}; "
+            f"effective rank {self.effective_rank:.1f} of {self.dimensions:,}.",
         ]

@@ -44,7 +44,7 @@ def _false_negatives(values: Any) -> str:
 
 @torch.no_grad()
 def _transforms(model: Model, source: Source, rows: Rows, trial: Trial) -> str:
-    """Can the label still be told from a transformed item? A trained encoder would hide the harm."""
+    """Does a transformed item still show its label? A trained encoder would hide the harm."""
     kind, prepared = source.kinds[0], source.prepared[0]
     keys = np.random.default_rng(0).integers(1 << 64, size=len(rows), dtype=np.uint64)
     trial = trial.split(None, 5)

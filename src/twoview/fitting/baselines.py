@@ -98,7 +98,7 @@ class Contest:
             for n, f in self.features.items()
             if n != EMBEDDING
         }
-        # A lead of about one standard error: a lower bar than the verdict's, since one must be used.
+        # One standard error is a lower bar than the verdict's, since one of them must be used.
         clear = [
             name
             for name, lead in leads.items()

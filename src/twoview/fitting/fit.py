@@ -90,7 +90,7 @@ def _lesson(
     objective = before.plan.objective if before else planning.pick_objective(data, options)
     rule = planning.pick_rule(data, objective)
     if before:
-        kinds, shared, of_kinds = before.kinds, before.plan.shared, {}
+        kinds, shared = before.kinds, before.plan.shared
         if len(kinds) != len(data.sides):
             resuming.require_same_data({"second view": ""}, {})
     else:
@@ -140,7 +140,8 @@ def _train(
     _say(
         options,
         f"Training {plan.objective} with encoder {model.kinds[0].network} on {lesson.device} "
-        f"({plan.precision}): {'up to ' * plan.stop_early}{plan.steps:,} steps of {plan.batch_size:,}{chunks}; "
+        f"({plan.precision}): {'up to ' * plan.stop_early}{plan.steps:,} steps "
+        f"of {plan.batch_size:,}{chunks}; "
         f"{len(plan.held_out):,} items held out"
         + (f"; resuming at step {watch.done:,}." if watch.done else "."),
     )
@@ -205,9 +206,7 @@ def _fit(
     finishing.remember(model, lesson, cross_fits and not stopped, modules)
 
     if unknown := source.kinds[0].unknown(source.prepared[0]):
-        notes.append(
-            f"{unknown:,} of the items are empty or hold nothing known, so their vectors say nothing."
-        )
+        notes.append(f"{unknown:,} of the items are empty or hold nothing known.")
     found = None
     if stopped:
         notes.append(
@@ -219,9 +218,7 @@ def _fit(
         )
         found = baselines.contest(model, source, rows, finishing.affordable(model, 500))
         model.classifier = found.classifier(found.best(), data.labels)
-        notes.append(
-            f"The run keeps a predictor, fitted to {len(rows):,} labels on: {model.classifier.recipe.name}."
-        )
+        notes.append(f"The run keeps a predictor from {model.classifier.basis}.")
     model.verdict = judging.judge(
         model, lesson, judging.health(model, lesson, untrained), found, notes
     )

@@ -106,7 +106,7 @@ def supcon(
     """
     keys, classes = row_keys(ids, z, gather), row_keys(labels, z, gather)
     assert classes is not None
-    z = unit(*matrices(z, gather=gather), temperature)
+    z = unit(matrices(z, gather=gather)[0], temperature)
     others, _ = log_sum_exp(z, None, temperature, len(z), keys, classes, gather)
     positives = len(z) - 1 - strangers(classes, z)
     slot = torch.searchsorted(classes.sort().values, classes)

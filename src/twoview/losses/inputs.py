@@ -1,11 +1,12 @@
 """Checking, widening and normalising what the losses are given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from twoview.losses.gathering import gather_rows
+from twoview.losses.gathering import gather_rows, refuse_second_derivatives
 
 Number = float | Tensor
 Ids = Tensor | Sequence[int] | None
@@ -46,12 +47,32 @@ def strangers(keys: Tensor | None, rows: Tensor) -> Tensor:
     return (len(rows) - equal).to(rows.dtype)
 
 
+class _Scaled(torch.autograd.Function):
+    """Rows of a given length. By hand, since autograd's many small steps dominate a small batch."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, length: float) -> Tensor:
+        norms = torch.linalg.vector_norm(rows, dim=1, keepdim=True)
+        # Dividing a zero row by 1, not by a tiny number, keeps its gradient within half precision.
+        scales = length / torch.threshold(norms, 1e-12, 1.0)
+        scaled: Tensor = rows * scales
+        ctx.save_for_backward(scaled, scales)
+        ctx.length = length
+        return scaled
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        refuse_second_derivatives()
+        scaled, scales = ctx.saved_tensors
+        along = (gradient * scaled).sum(1, keepdim=True)
+        return torch.addcmul(gradient, scaled, along, value=-(ctx.length**-2)).mul_(scales), None
+
+
 def unit(rows: Tensor, temperature: Number = 1.0) -> Tensor:
     """Rows of length 1/√t, so that their products are logits. A zero row stays zero."""
     if isinstance(temperature, Tensor):
-        temperature = temperature.to(rows.dtype).reshape(())
-    elif not temperature > 0:
+        return unit(rows) * temperature.to(rows.dtype).reshape(()).rsqrt()
+    if not temperature > 0:
         raise ValueError(f"The temperature must be positive, not {temperature}.")
-    squares = (rows * rows).sum(1, keepdim=True)
-    # Dividing a zero row by 1, not by a tiny number, keeps its gradient within half precision.
-    return rows * (torch.where(squares > 1e-24, squares, 1.0) * temperature).rsqrt()
+    scaled: Tensor = _Scaled.apply(rows, temperature**-0.5)
+    return scaled

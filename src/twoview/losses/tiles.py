@@ -147,7 +147,8 @@ def _sum_log1p(values: Tensor, folds: int) -> Tensor:
 
 
 def _softplus(tile: Tensor) -> tuple[Tensor, Tensor]:
-    slope, rise = tile.sigmoid(), tile.clamp(min=0).sum()
+    scratch = tile.clamp(min=0)
+    rise, slope = scratch.sum(), torch.sigmoid(tile, out=scratch)
     return rise + _sum_log1p(tile.abs_().mul_(-LOG2_E).exp2_(), folds=3), slope
 
 

@@ -53,6 +53,10 @@ class Classifier:
     classes: list[Any] | None
     label_count: int
 
+    @property
+    def basis(self) -> str:
+        return f"{self.label_count:,} labels, on: {self.recipe.name}"
+
 
 @dataclass(frozen=True)
 class Seen:

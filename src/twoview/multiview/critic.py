@@ -104,7 +104,7 @@ class Critic:
         count = len(kernel)
         # A landmark's own partner is no independent draw.
         kernel.fill_diagonal_(0).diagonal().copy_(kernel.sum(1) / max(count - 1, 1))
-        # Sinkhorn scaling makes both marginals right, so that the constant is an exact eigenfunction.
+        # Sinkhorn scaling rights both marginals, so the constant is an exact eigenfunction.
         rows = torch.ones(count, dtype=torch.float64)
         for _ in range(20):
             columns = 1 / (rows @ kernel).clamp(min=1e-12)

@@ -26,7 +26,7 @@ class Redundancy:
 
     @property
     def bound(self) -> float:
-        """Lemma 1 of Tosh, Krishnamurthy and Hsu: the error of predicting through the other view."""
+        """The error of predicting through the other view (Tosh et al., Lemma 1)."""
         return float(self.eps_x + 2 * (self.eps_x * self.eps_z) ** 0.5 + self.eps_z)
 
     @property
@@ -61,7 +61,7 @@ class Redundancy:
 
 
 def _errors(features: Any, targets: Any, fold: Any, seed: int) -> Any:
-    """Each item's squared error out of fold, by a linear model or a kernel one, whichever is better."""
+    """Each item's squared error out of fold, by the better of a linear and a kernel model."""
     from sklearn.kernel_approximation import Nystroem
 
     kernel = Nystroem(gamma=0.5, n_components=min(KERNEL_POINTS, len(features)), random_state=seed)

@@ -1,5 +1,6 @@
 """The protocol of an objective, and the heads that most of them share."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -93,7 +94,7 @@ class Objective(nn.Module):
     def space(self, projected: Tensor, side: int) -> Tensor:
         """A head's output as vectors that can be compared, across the two sides too."""
         parts = projected.chunk(len(self.plan.temperatures), 1)
-        return torch.cat([normalize(part) for part in parts], 1) / len(parts) ** 0.5
+        return torch.cat([normalize(part) for part in parts], 1) / math.sqrt(len(parts))
 
     def factors(self, projected: Tensor, side: int) -> Tensor:
         """Vectors whose product across the sides is the critic's score."""

@@ -39,7 +39,7 @@ class LinearCCA(Objective):
         )
 
     def space(self, projected: Tensor, side: int) -> Tensor:
-        return projected * canonical.emphasis(self.correlations)
+        return projected.mul(canonical.emphasis(self.correlations))
 
     def factors(self, projected: Tensor, side: int) -> Tensor:
         """The PMI of Gaussians with these correlations."""

@@ -69,7 +69,7 @@ class Direct(_Ratio):
 
     def space(self, projected: Tensor, side: int) -> Tensor:
         # Scaled so that an untrained head scores about 1.
-        return (softplus(4 * projected) + 1e-4) / (math.log(2) * projected.shape[1] ** 0.5)
+        return (softplus(4 * projected) + 1e-4) / (math.log(2) * math.sqrt(projected.shape[1]))
 
     def factors(self, projected: Tensor, side: int) -> Tensor:
         return self.space(projected, side)

@@ -50,8 +50,7 @@ def predict(model: Model, items: Items, classifier: Classifier | None) -> Predic
         return classifier.probe.predict(recipe(features))
 
     values, confidence = map(np.concatenate, zip(*model.stream([items], 0, work), strict=True))
-    basis = f"{classifier.label_count:,} labels, on: {recipe.name}"
-    return Predictions(_named(values, classifier.classes), confidence, basis)
+    return Predictions(_named(values, classifier.classes), confidence, classifier.basis)
 
 
 def transfer(model: Model, items: Items, other: Dataset) -> Predictions:

@@ -20,7 +20,7 @@ def join(device: torch.device) -> None:
         if device.type == "cuda":
             torch.cuda.set_device(device)
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
 
 
 def leads() -> bool:
@@ -54,7 +54,7 @@ def highest(value: int, device: torch.device) -> int:
 
 
 def share_buffers(module: nn.Module) -> None:
-    """The first process holds the first chunk, which is the one that batch norm's statistics see."""
+    """The first process holds the first chunk, the only one that updates buffers."""
     if place()[1] > 1:
         for buffer in module.buffers():
             dist.broadcast(buffer, 0)

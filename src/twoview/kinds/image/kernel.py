@@ -6,7 +6,7 @@ because Numba checks signed ones for wrap-around, which prevents that.
 """
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -15,12 +15,20 @@ from numpy.typing import NDArray
 from twoview import draws
 from twoview.kinds.image.presets import Recipe
 
+Function = TypeVar("Function")
 Floats = NDArray[np.float32]
 f32, u64 = np.float32, np.uint64
 ZERO, ONE = f32(0), f32(1)
 
-# No `parallel`: it would load a second OpenMP runtime. Callers bring their own threads.
-jit = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+def jit(function: Function) -> Function:
+    # No `parallel`: it would load a second OpenMP runtime. Callers bring their own threads.
+    compiled: Function = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(
+        function
+    )
+    return compiled
+
+
 _draw = jit(draws.draw)
 
 

@@ -183,7 +183,7 @@ class Image(Kind):
         return np.array(source if isinstance(source, np.ndarray) else decode(source))
 
     def simple(self, prepared: Pixels, rows: Rows) -> Any:
-        size = tuple(min(side, 16) for side in self._format.shape[:2])
+        size = min(self._format.height, 16), min(self._format.width, 16)
         parts = (self.plain(prepared, rows[part]) for part in self.batches(prepared, rows))
         small = [torch.nn.functional.adaptive_avg_pool2d(part, size).flatten(1) for part in parts]
         return torch.cat(small).numpy()

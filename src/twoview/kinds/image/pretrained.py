@@ -99,7 +99,7 @@ class PretrainedImage(Image):
         side, channels = wish.image_size or spec["side"], len(spec["levels"][0])
         if found.channels not in (1, channels):
             raise InputError(
-                f"{name} takes {channels} channels and the images have {found.channels}: use encoder auto."
+                f"{name} takes {channels} channels, not {found.channels}: use encoder auto."
             )
         kernel = "bicubic" if spec["filter"] == "bicubic" else "bilinear"
         found = replace(
