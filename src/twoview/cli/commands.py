@@ -91,7 +91,7 @@ def demo(*, output: Out = Path("demo-run"), overwrite: bool = False) -> None:
     _say("Learning 1,797 digits without their labels, which only judge the result.")
     _fit(
         dataset(digits.images, digits.target),
-        Options(kind="image", steps=400, overwrite=overwrite),
+        Options(kind="image", steps=250, overwrite=overwrite),
         output,
     )
 

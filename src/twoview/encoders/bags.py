@@ -113,7 +113,10 @@ class BagNet(Encoder):
 
     def __init__(self, rows: int, width: int, parts: int) -> None:
         super().__init__()
-        self.table = nn.Parameter(torch.empty(rows, width).uniform_(-0.1, 0.1))
+        # A large random start keeps each word's identity, which a fine part needs and a broad
+        # part would only suffer as noise.
+        sizes = torch.tensor([0.1] if parts == 1 else [0.6, 0.02]).repeat_interleave(width // parts)
+        self.table = nn.Parameter(torch.empty(rows, width).uniform_(-1, 1).mul_(sizes))
         self.width, self.parts = width, parts
 
     def forward(self, batch: Bags | Padded) -> Tensor:

@@ -116,6 +116,8 @@ def fit_kinds(
     merged = others | defaults
     for name in ("steps", "batch_size"):  # The slower tower sets the pace
         merged[name] = min(side.get(name, getattr(Plan, name)) for side in (defaults, others))
+    if first.name != second.name:
+        merged.pop("learning_rate", None)  # It was meant for one kind's encoder
     if first.name != second.name or merged.get("head") == "none":
         merged |= {"head": "linear", "head_width": 128, "temperatures": [0.15], "critic": "cosine"}
     return [first, second], False, merged

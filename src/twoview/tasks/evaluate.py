@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from twoview.data.cells import category_key, name_key
 from twoview.data.items import Dataset
@@ -61,7 +62,6 @@ def _with_test(model: Model, found: Contest, data: Dataset, test: Dataset) -> Co
         )
         for what in wanted
     }
-    from scipy import sparse
 
     def stacked(name: str) -> Any:
         recipe, before = found.recipes[name], found.features[name]

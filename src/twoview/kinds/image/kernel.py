@@ -220,34 +220,47 @@ def _jitter(flat: Floats, state: NDArray[np.uint64], recipe: Recipe, order: Any)
 
 
 @jit
+def _convolve(source: Floats, weights: Floats, stride: int, target: Floats) -> None:
+    """A symmetric filter along a flat array, four taps a pass. `weights[0]` is the centre's."""
+    margin = (len(weights) - 1) * stride
+    count = len(source) - 2 * margin
+    centre = source[margin:]
+    for i in range(count):
+        target[i] = weights[0] * centre[i]
+    for tap in range(1, len(weights), 2):
+        near, far = weights[tap], weights[tap + 1]
+        a, b = source[margin - tap * stride :], source[margin + tap * stride :]
+        c, d = source[margin - (tap + 1) * stride :], source[margin + (tap + 1) * stride :]
+        for i in range(count):
+            target[i] += near * (a[i] + b[i]) + far * (c[i] + d[i])
+
+
+@jit
 def blur(planes: Floats, sigma: float) -> None:
     """A Gaussian blur with mirrored edges."""
     _, height, width = planes.shape
-    radius = min(math.ceil(3 * sigma), height - 1, width - 1)
-    weights = np.empty(2 * radius + 1, f32)
-    for tap in range(len(weights)):
-        weights[tap] = math.exp(-0.5 * ((tap - radius) / sigma) ** 2)
-    norm = ONE / (_mean(weights) * f32(len(weights)))
-    padded = np.empty((height, width + 2 * radius), f32)
+    radius = min(2 * math.ceil(1.5 * sigma), (min(height, width) - 1) // 2 * 2)
+    weights = np.empty(radius + 1, f32)
+    for tap in range(radius + 1):
+        exponent = 0.5 * (tap / sigma) ** 2
+        weights[tap] = math.exp(-exponent) if exponent < 20 else 0  # Subnormal numbers are slow
+    weights /= 2 * weights.sum() - ONE
+    padded = np.empty((height + 2 * radius, width + 2 * radius), f32)
+    flat, stride, edge = padded.reshape(-1), padded.shape[1], u64(radius)
+    across = np.empty(height * stride, f32)
     for plane in planes:
-        for y in range(height):
-            line = padded[y]
-            for x in range(len(line)):
-                line[x] = 0
-            for tap in range(len(weights)):
-                above = plane[height - 1 - abs(height - 1 - abs(y + tap - radius))]
-                weight = weights[tap] * norm
-                for x in range(u64(width)):
-                    line[x + u64(radius)] += weight * above[x]
-            for x in range(radius):
-                line[x], line[-1 - x] = line[2 * radius - x], line[x - 1 - 2 * radius]
-        for y in range(u64(height)):
+        for y in range(len(padded)):
+            row = u64(height - 1 - abs(height - 1 - abs(y - radius)))
             for x in range(u64(width)):
-                plane[y, x] = 0
-            for tap in range(u64(len(weights))):
-                weight = weights[tap] * norm
-                for x in range(u64(width)):
-                    plane[y, x] += weight * padded[y, x + tap]
+                padded[u64(y), x + edge] = plane[row, x]
+            for at in range(radius):
+                padded[y, at] = plane[row, radius - at]
+                padded[y, width + radius + at] = plane[row, width - 2 - at]
+        _convolve(flat, weights, stride, across)
+        _convolve(across, weights, 1, flat)
+        for line in range(u64(height)):
+            for x in range(u64(width)):
+                plane[line, x] = padded[line, x]
 
 
 @jit

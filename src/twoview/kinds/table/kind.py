@@ -19,7 +19,7 @@ from twoview.kinds.base import Kind, Sample, Wish, hashes
 from twoview.kinds.table import schema
 
 Floats = NDArray[np.float32]
-CORRUPTED, NOISE = 0.4, 0.7
+CORRUPTED = 0.4
 MOST_DEVIATIONS = 50.0  # An outlier is cut off here, so that it cannot overflow
 _SCORES = np.linspace(-3.0, 3.0, 13)  # The normal scores at which quantiles are kept
 
@@ -139,7 +139,10 @@ class Table(Kind):
                 "steps": 3000,
             }
         steps = round(np.clip(30 * count / 256, 300, 1500))
-        return common | {"temperatures": [0.5 if wish.paired else 1.0], "steps": steps}
+        if wish.paired:
+            steps = round(np.clip(count, 300, 1500))
+            return common | {"temperatures": [0.4], "steps": steps, "learning_rate": 1e-3}
+        return common | {"temperatures": [1.0], "steps": steps}
 
     @property
     def item_bytes(self) -> int:
@@ -198,7 +201,8 @@ class Table(Kind):
         out = self._spread(prepared[rows])
         noise = draws.normal(keys, out.shape[1])
         noise[:, len(numeric) :] *= 0.25  # Indicators vary less than standardised numbers
-        return torch.from_numpy(out + NOISE * noise)
+        # Many columns repeat each other, and so can bear more noise than a few.
+        return torch.from_numpy(out + min(len(self.columns) ** 0.5 / 8, 1.0) * noise)
 
     def transforms(self) -> dict[str, Self]:
         return {"corrupting columns" if self.views == "corrupt" else "noise": replace(self)}

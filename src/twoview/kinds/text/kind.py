@@ -122,7 +122,7 @@ class Text(Kind):
         return cls(
             network=wish.pick_encoder("bag"),
             views=wish.pick_views(VIEWS, "dropout" if wish.paired else "split"),
-            width=-(-(wish.dim or 256) // parts) * parts,
+            width=-(-(wish.dim or 128 + 128 * parts) // parts) * parts,
             parts=parts,
             **cls.vocabulary(items, wish, MAX_GRAMS),
         )
@@ -141,7 +141,7 @@ class Text(Kind):
 
     def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
         # One part keeps fine distinctions and the other broad topics.
-        temperatures = [0.15] if wish.paired else [1.0] if wish.ratio else [0.25, 1.0]
+        temperatures = [0.15] if wish.paired else [1.0] if wish.ratio else [0.2, 2.5]
         steps = round(np.clip(20 * count / 512, 150, 4000))
         return {"head": "none", "temperatures": temperatures, "batch_size": 512, "steps": steps}
 
