@@ -23,10 +23,10 @@ gpu:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e .
+.venv/core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[dev]"
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
 	touch $@ .venv/core

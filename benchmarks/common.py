@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 import twoview
+
+warnings.filterwarnings("ignore", "lbfgs failed")  # The scores fix the number of iterations
 
 
 def parts(**available):

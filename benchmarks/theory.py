@@ -55,7 +55,7 @@ def views():
     show("labels on kar alone", transfer=100 * np.mean(right), probe=scored(model.transform, sets))
     show("pix with mor", advice=twoview.redundancy(mfeat("pix"), mfeat("mor"), labels).advice)
     x, z = x[:1500], z[:1500]
-    ours, theirs = twoview.CCA(10, regularisation=0), CCA(10)
+    ours, theirs = twoview.CCA(10, regularisation=0, weighted=False), CCA(10)
     times = best_time(lambda: ours.fit(x, pair=z)), best_time(lambda: theirs.fit([x, z]))
     agreement = np.abs(
         np.corrcoef(ours.transform(x).T, theirs.transform([x, z])[0].T).diagonal(10)
@@ -66,6 +66,7 @@ def views():
         agreement=f"{agreement:.6f}",
         ms=1e3 * times[0],
         cca_zoo_ms=1e3 * times[1],
+        with_held_out_ms=1e3 * best_time(lambda: ours.fit(x, pair=z).correlations_),
     )
 
 

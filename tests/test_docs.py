@@ -12,7 +12,7 @@ import pytest
 from made_up import picture_folder, signals, table, texts
 
 from twoview.fitting import planning
-from twoview.fitting.fit import Fitted
+from twoview.fitting.fitted import Fitted
 from twoview.fitting.learning import Lesson
 from twoview.objectives import OBJECTIVES
 

@@ -32,7 +32,7 @@ def dated(spelling):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         FRAME.to_csv(index=False, sep=";", decimal=","),
         FRAME.to_csv(index=False, sep="\t"),
-        CLEAN.replace("\n", "\n\n", 5) + ",,,,\n",
+        CLEAN.replace("\n", "\n\n", 5) + ",,,,\n,-,-,,\n",
         "Sales by town\n\n" + CLEAN,
         CLEAN.replace(",", " , ").replace("Oslo", "OSLO").replace("height", "Height"),
         FRAME.iloc[:, ::-1].to_csv(index=False),

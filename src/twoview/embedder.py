@@ -13,7 +13,8 @@ from twoview import options as all_options
 from twoview.data.items import Dataset
 from twoview.data.reading import dataset
 from twoview.errors import InputError
-from twoview.fitting.fit import Fitted, fit
+from twoview.fitting.fit import fit
+from twoview.fitting.fitted import Fitted
 from twoview.model.core import Model
 from twoview.multiview.critic import EIGENFUNCTIONS
 from twoview.multiview.statistics import Estimate
@@ -66,6 +67,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         self, X: Any, y: Any = None, pair: Any = None, groups: Any = None, side: int = 0
     ) -> Dataset:
         model = self._model
+        model.refuse_seen_label(y if isinstance(y, str) else getattr(y, "name", None))
         return model.shaped(dataset(X, y, pair, groups=groups, id=model.roles.get("id")), side)
 
     def _vectors(self, X: Any, side: int) -> Any:
@@ -133,7 +135,6 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
     ) -> dict[str, Any]:
         """Probes beside the baselines, by cross-validation or on `test`; retrieval for pairs."""
         model = replace(self._model, embedding=self.embedding)
-        evaluate.refuse_seen_label(model, y if isinstance(y, str) else getattr(y, "name", None))
         test_y = y if test_y is None and isinstance(y, str) else test_y
         other = None if test is None else model.with_pair(self._data(test, test_y))
         return evaluate.evaluate(model, model.with_pair(self._data(X, y, pair, groups)), other)

@@ -15,7 +15,6 @@ from twoview.options import Embedding, Options, Reading
 
 if TYPE_CHECKING:
     from twoview.data.items import Dataset
-    from twoview.fitting.fit import Fitted
     from twoview.model.core import Model
 
 app = App(
@@ -37,15 +36,16 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def _open(run: Path, device: str) -> "Fitted":
-    from twoview.fitting.fit import Fitted
+def _open(run: Path, device: str) -> "Model":
+    from twoview.fitting.fitted import Fitted
 
-    return Fitted.load(run, [None, None], device)
+    return Fitted.load(run, [None, None], device).model
 
 
 def _read(model: "Model", data: Any, how: Reading, side: int = 0) -> "Dataset":
     from twoview.data.reading import read_with
 
+    model.refuse_seen_label(how.label)
     return model.shaped(read_with(data, replace(how, usual_id=model.roles.get("id"))), side)
 
 
@@ -120,7 +120,7 @@ def embed(
     from twoview.data.writing import write_vectors
     from twoview.tasks.embed import embed_file
 
-    output, model = _destination(output, (*_TABLES, ".npz"), data), _open(run, device).model
+    output, model = _destination(output, (*_TABLES, ".npz"), data), _open(run, device)
     count = write_vectors(output, embed_file(model, data, how, embedding, view - 1))
     _say(f"Wrote {count:,} vectors to {output}.")
     if (embedding or model.embedding) == "eigen":
@@ -148,7 +148,7 @@ def suggest(
         raise InputError(
             f"{output} exists and may hold your labels: choose another file, or --overwrite."
         )
-    model = _open(run, device).model
+    model = _open(run, device)
     _write(output, suggest(model, _read(model, data, how), count), "items to label")
 
 
@@ -178,7 +178,7 @@ def predict(
 
     output, model = (
         _destination(output, _TABLES, data, how.labels, transfer_from),
-        _open(run, device).model,
+        _open(run, device),
     )
     if transfer_from:
         items = _read(model, data, replace(how, label=None, labels=None))
@@ -218,8 +218,7 @@ def evaluate(
     """Score probes beside the baselines, by cross-validation or on --test; and retrieval."""
     from twoview.tasks import evaluate as task
 
-    model = _open(run, device).model
-    task.refuse_seen_label(model, None if how.labels else how.label)
+    model = _open(run, device)
     of_test = replace(
         how,
         labels=test_labels,
@@ -247,7 +246,7 @@ def search(
     """Show the items nearest to a text, a file or an id. The views of paired data are 1 and 2."""
     from twoview.tasks.search import search
 
-    model = _open(run, device).model
+    model = _open(run, device)
     print(output.table(search(model, _read(model, data, how), query, count, query_view, data_view)))
 
 
@@ -257,7 +256,7 @@ def pmi(run: Path, data: Path, /, *, output: Out, device: str = "auto", how: How
     from twoview.multiview.statistics import Estimate
     from twoview.tasks.pmi import pmi
 
-    output, model = _destination(output, _TABLES, data, how.pair), _open(run, device).model
+    output, model = _destination(output, _TABLES, data, how.pair), _open(run, device)
     pairs = model.with_pair(_read(model, data, how))
     _write(output, {"id": pairs.ids, "pmi": pmi(model, pairs)}, "scores")
     if information := model.needs_critic().information:
@@ -290,5 +289,5 @@ def export(run: Path, /, *, output: Out, view: View = 1) -> None:
     """Write the embedding as an ONNX model that takes any batch size."""
     from twoview.tasks.export import export
 
-    outside = export(_open(run, "cpu").model, output, view - 1)
+    outside = export(_open(run, "cpu"), output, view - 1)
     print(f"Wrote {output}, and checked it against the model.\nThis stays outside it: {outside}")

@@ -70,7 +70,11 @@ def _lines(path: Path, encoding: str) -> Iterator[Items]:
         lines = (line.strip() for line in file if line.strip())
         while part := list(islice(lines, PART_ROWS)):
             if all(marks(word) for line in part[:20] for word in line.split()[:50]):
-                values = np.loadtxt(part, ndmin=2, comments=None)
+                try:
+                    values = np.loadtxt(part, ndmin=2, comments=None)
+                except ValueError as error:
+                    cause = str(error).partition(";")[0]
+                    raise InputError(f"{path} holds numbers, but {cause}: mend it.") from None
                 names = [f"column_{at + 1}" for at in range(values.shape[1])]
                 yield Items("table", named_table(list(values.T), names))
             else:
@@ -216,9 +220,10 @@ def _parquet(path: Path) -> Iterator[Items]:
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """A row of nothing but dashes is blank too."""
     blank = None
     for column in table.columns:
-        empty = pc.equal(pc.utf8_trim_whitespace(strings(column)), "")
+        empty = pc.equal(pc.utf8_trim(strings(column), " \t\xa0-"), "")
         blank = empty if blank is None else pc.and_(blank, empty)
         if not pc.any(blank).as_py():
             return table

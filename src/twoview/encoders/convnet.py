@@ -95,8 +95,18 @@ class SignalNet(_Orthogonal):
     def calibrate(self, batch: Tensor) -> None:
         settle_batch_norm(self, batch)
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def _maps(self, batch: Tensor) -> Tensor:
         maps = batch[:, :, None].contiguous(memory_format=torch.channels_last)
         for stage in self.stages:
             maps = stage(maps)
-        return maps.mean((2, 3))
+        return maps
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return self._maps(batch).mean((2, 3))
+
+    def features(self, batch: Tensor) -> Tensor:
+        """Each map's level and its spread over time. The root keeps loud ones from dominating."""
+        maps = self._maps(batch)
+        level = maps.mean((2, 3), keepdim=True)
+        spread = ((maps - level).square().mean((2, 3)) + 1e-6).sqrt()
+        return (torch.cat([level.flatten(1), spread], 1) + 1e-3).sqrt()

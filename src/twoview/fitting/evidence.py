@@ -25,7 +25,7 @@ def gather_evidence(model: Model, lesson: Lesson, found: Contest | None) -> Evid
     source, plan, verdict = lesson.source, model.plan, model.verdict
     assert verdict is not None
     data, rng = source.data, np.random.default_rng(0)
-    rows = pick(len(data), affordable(model, MAPPED))
+    rows = pick(len(data), max(affordable(model, MAPPED), 100))
 
     def sample(row: int, side: int = 0, key: int | None = None) -> Sample:
         keys = None if key is None else np.array([key], np.uint64)

@@ -23,7 +23,7 @@ def affordable(model: Model, most: int) -> int:
     """How many items the checks may embed, so that they cost a small share of the training."""
     if all(kind.item_bytes < 1e6 for kind in model.kinds):
         return most
-    return int(np.clip(model.plan.steps * model.plan.batch_size // 40, min(most, 128), most))
+    return int(np.clip(model.plan.steps * model.plan.batch_size // 40, min(most, 64), most))
 
 
 def _embedded(model: Model, lesson: Lesson, count: int) -> Tensor:

@@ -4,7 +4,7 @@ import copy
 import secrets
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,53 +18,22 @@ from twoview.data.items import Dataset
 from twoview.errors import InputError
 from twoview.fitting import baselines, finishing, judging, planning, resuming, splitting
 from twoview.fitting.evidence import gather_evidence
+from twoview.fitting.fitted import Fitted
 from twoview.fitting.learning import Lesson
 from twoview.hardware import pick_device
-from twoview.model import saving
 from twoview.model.core import Model
 from twoview.model.network import make_encoders
 from twoview.objectives import OBJECTIVES
 from twoview.options import Options
 from twoview.pairs import Source
 from twoview.plan import Plan
-from twoview.report.evidence import Evidence
-from twoview.run import folder as run_folder
 from twoview.training import processes, progress
 from twoview.training.processes import agreed, leads
 
 MOST_LABELS = 4000  # That the verdict and the kept classifier use
 
 
-@dataclass
-class Fitted:
-    model: Model
-    report: Evidence | str | None = None  # What the page is made from, or the page
-    stopped: BaseException | None = None  # Why training ended early. The model is still usable
-
-    def page(self) -> str | None:
-        if isinstance(self.report, Evidence):
-            from twoview.report.page import render
-
-            self.report = render(self.report)
-        return self.report
-
-    def save(self, folder: Path) -> None:
-        """The old report goes first, so that it never stands beside a new model."""
-        if leads():
-            run_folder.save_report(folder, None)
-            saving.save(self.model, folder)
-            if not self.stopped:
-                run_folder.discard(folder, run_folder.CHECKPOINT)
-            run_folder.save_report(folder, self.page())
-
-    @classmethod
-    def load(cls, folder: Path, modules: list[Any], device: str) -> "Fitted":
-        model = saving.load(folder, modules)
-        model.to(pick_device(device))
-        return cls(model, run_folder.load_report(folder))
-
-
-def user_modules(options: Options) -> list[Any]:
+def _user_modules(options: Options) -> list[Any]:
     return [
         options.encoder,
         options.encoder if options.pair_encoder == "auto" else options.pair_encoder,
@@ -76,7 +45,7 @@ def _say(options: Options, *lines: object, result: bool = False) -> None:
         print(*lines, sep="\n", file=sys.stdout if result else sys.stderr, flush=True)
 
 
-def shaped(data: Dataset, options: Options) -> Dataset:
+def _shaped(data: Dataset, options: Options) -> Dataset:
     if options.window:
         return shaping.windows(data, options.window, options.stride, [])
     return shaping.captioned(data) if options.kind == "auto" else data
@@ -162,7 +131,7 @@ def _train(
 def _fit(
     data: Dataset, given: Options, before: resuming.Earlier | None, device: torch.device
 ) -> Fitted:
-    options, modules = planning.with_preset(given), user_modules(given)
+    options, modules = planning.with_preset(given), _user_modules(given)
     lesson = _lesson(data, options, before, device)
     if before and before.state is None:
         _say(options, "The run is already finished.")
@@ -239,7 +208,7 @@ def fit(data: Dataset, options: Options) -> Fitted:
         saved = all_options.saved(options)
         before = agreed(lambda: resuming.earlier(folder, saved, options.resume, options.overwrite))
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        fitted = _fit(shaped(data, options), options, before, device)
+        fitted = _fit(_shaped(data, options), options, before, device)
     if folder and not (before and before.state is None):
         fitted.save(folder)
     return fitted

@@ -117,10 +117,8 @@ class Lesson:
             return agreed(enough)
 
         replace(trainer, plan=replace(self.plan, steps=10_000)).run(0, 10_000, hook)
-        durations = np.diff(stamps)[1:]
-        return agreed(
-            lambda: max(int(0.96 * seconds / np.median(durations[len(durations) // 3 :])), 1)
-        )
+        each = np.quantile(np.diff(stamps)[1:], 0.25)  # Early steps run slower than later ones
+        return agreed(lambda: max(int(0.98 * seconds / each), 1))
 
     def watch(self, network: Network) -> Watch:
         if not self.plan.stop_early:

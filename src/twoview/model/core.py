@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from twoview.data import shaping
+from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, Rows
 from twoview.encoders.base import Encoder
 from twoview.errors import InputError
@@ -128,6 +129,14 @@ class Model:
     def source(self, data: Dataset) -> Source:
         kinds = self.kinds[: len(data.sides)]
         return Source(data, kinds, [k.prepare(s) for k, s in zip(kinds, data.sides, strict=False)])
+
+    def refuse_seen_label(self, column: Any) -> None:
+        inputs = {name_key(name) for kind in self.kinds for name in kind.inputs}
+        if isinstance(column, str) and name_key(column) in inputs:
+            raise InputError(
+                f"The model saw column {column!r} as an input, so it cannot be the label: "
+                f"fit again with --label {column}, or choose another label."
+            )
 
     def needs_critic(self) -> Critic:
         if self.critic is None:

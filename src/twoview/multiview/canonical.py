@@ -1,9 +1,10 @@
 """Regularised canonical correlation analysis, with cross-validated correlations."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from twoview.errors import InputError
 from twoview.multiview.statistics import folds
@@ -11,13 +12,38 @@ from twoview.multiview.statistics import folds
 FOLDS, PERMUTATIONS = 5, 199
 
 
-class Solution(NamedTuple):
+class Fold(NamedTuple):
+    size: int
+    sums: Any
+    products: Any
+
+
+@dataclass(frozen=True)
+class Solution:
     centres: list[Any]
     weights: list[Any]  # Each gives coordinates of variance 1
     loadings: list[Any]  # Each column's correlation with each coordinate
     correlations: Any  # In sample, and so too high
-    held_out: Any
     shrinkage: list[float]
+    split: int  # Where the second view starts in the folds' moments
+    folds: list[Fold]
+
+    @cached_property
+    def held_out(self) -> Any:
+        """Each fold's correlations under the others' solution. Textbook CCA never needs them."""
+        first, second = slice(self.split), slice(self.split, None)
+        count, _, total = (sum(values) for values in zip(*self.folds, strict=True))
+        found = np.zeros((3, len(self.correlations)))
+        for size, sums, products in self.folds:
+            if (rest := count - size) > 1:
+                mean = -sums / rest  # Of the other folds, since the whole has mean zero
+                covariance = (total - products) / rest - np.outer(mean, mean)
+                a, b = _directions(covariance, self.split, self.shrinkage, found.shape[1])
+                centred = products + (size + 2 * rest) * np.outer(mean, mean)
+                found[0] += (a * (centred[first, second] @ b)).sum(0)
+                found[1] += (a * (centred[first, first] @ a)).sum(0)
+                found[2] += (b * (centred[second, second] @ b)).sum(0)
+        return (found[0] / np.sqrt(np.maximum(found[1] * found[2], 1e-24))).clip(-1, 1)
 
 
 def emphasis(correlations: Any) -> Any:
@@ -42,21 +68,17 @@ def _in_row_span(view: Any) -> tuple[Any, Any]:
     return triangle.T, basis
 
 
-def _root(covariance: Any, shrinkage: float) -> Any:
+def _whitener(covariance: Any, shrinkage: float) -> Any:
     identity = np.eye(len(covariance))
-    return np.linalg.cholesky((1 - shrinkage) * covariance + max(shrinkage, 1e-10) * identity)
-
-
-def _divided(root: Any, matrix: Any, transposed: bool = False) -> Any:
-    return solve_triangular(root, matrix, int(transposed), lower=True, check_finite=False)
+    shrunk = (1 - shrinkage) * covariance + max(shrinkage, 1e-10) * identity
+    return np.linalg.inv(np.linalg.cholesky(shrunk))
 
 
 def _directions(covariance: Any, split: int, shrinkage: list[float], dim: int) -> list[Any]:
     blocks = covariance[:split, :split], covariance[split:, split:]
-    roots = [_root(block, amount) for block, amount in zip(blocks, shrinkage, strict=True)]
-    whitened = _divided(roots[0], _divided(roots[1], covariance[split:, :split]).T)
-    left, _, right = np.linalg.svd(whitened, full_matrices=False)
-    found = _divided(roots[0], left[:, :dim], True), _divided(roots[1], right[:dim].T, True)
+    first, second = map(_whitener, blocks, shrinkage)
+    left, _, right = np.linalg.svd(first @ covariance[:split, split:] @ second.T, False)
+    found = first.T @ left[:, :dim], second.T @ right[:dim].T
     return [
         weights / np.sqrt(np.maximum((weights * (block @ weights)).sum(0), 1e-12))
         for weights, block in zip(found, blocks, strict=True)
@@ -82,17 +104,9 @@ def solve(
     dim = min(dim or count, split, both.shape[1] - split, count - 1)
 
     fold = folds(FOLDS, np.arange(count) if groups is None else groups, np.random.default_rng(seed))
-    parts = [both[fold == at] for at in range(fold.max() + 1)]
-    products = [part.T @ part for part in parts]
-    total, sums = sum(products[1:], products[0]), np.zeros((3, dim))
-    for part, product in zip(parts, products, strict=True):
-        if (rest := count - len(part)) > 1:
-            mean = -part.sum(0) / rest
-            a, b = _directions((total - product) / rest - np.outer(mean, mean), split, amounts, dim)
-            u, v = (part - mean)[:, :split] @ a, (part - mean)[:, split:] @ b
-            sums += (u * v).sum(0), (u * u).sum(0), (v * v).sum(0)
-
-    covariance = total / count
+    parts = (both[fold == at] for at in range(fold.max() + 1))
+    moments = [Fold(len(part), part.sum(0), part.T @ part) for part in parts]
+    covariance: Any = sum(part.products for part in moments) / count
     a, b = _directions(covariance, split, amounts, dim)
     flip = np.where(a[np.abs(a).argmax(0), np.arange(dim)] < 0, -1, 1)
     a, b = a * flip, b * flip
@@ -105,8 +119,9 @@ def solve(
         [widened(side, found) / scales[side][:, None] for side, found in enumerate((a, b))],
         [widened(0, covariance[:split, :split] @ a), widened(1, covariance[split:, split:] @ b)],
         (a * (covariance[:split, split:] @ b)).sum(0),
-        sums[0] / np.sqrt(np.maximum(sums[1] * sums[2], 1e-24)),
         amounts,
+        split,
+        moments,
     )
 
 
@@ -118,7 +133,7 @@ def p_value(found: Solution, x: Any, z: Any, groups: Any, seed: int) -> float:
     white = []
     for view, amount in zip((x, z), found.shrinkage, strict=True):
         reduced, _ = _in_row_span(_standardised(view[rows])[0])
-        white.append(_divided(_root(reduced.T @ reduced / len(rows), max(amount, 0.01)), reduced.T))
+        white.append(_whitener(reduced.T @ reduced / len(rows), max(amount, 0.01)) @ reduced.T)
     first, second = (view.T @ view for view in white)  # Σ ρ² is the product of these two
 
     def strength(order: Any) -> float:

@@ -66,15 +66,20 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         ]
         x, z = map(self._numbers, data.sides, (0, 1))
         found = canonical.solve(x, z, self.dim, self.regularisation, data.groups, self.random_state)
-        least = -np.inf if self.min_correlation is None else self.min_correlation
-        self._kept = np.flatnonzero(found.held_out >= least)
+        self._kept = np.arange(len(found.correlations))
+        if (least := self.min_correlation) is not None:
+            self._kept = self._kept[found.held_out >= least]
         if not len(self._kept):
             raise InputError(f"No held-out correlation reaches {least}: lower min_correlation.")
         self._found, self._n_features_out = found, len(self._kept)
-        self.correlations_ = found.held_out[self._kept]
         self.training_correlations_ = found.correlations[self._kept]
         self.weights_ = [weights[:, self._kept] for weights in found.weights]
         return self
+
+    @property
+    def correlations_(self) -> Any:
+        """Cross-validated, so near 0 for noise."""
+        return self._found.held_out[self._kept]
 
     def _coordinates(self, given: Any, side: int, weighted: bool) -> Any:
         check_is_fitted(self)

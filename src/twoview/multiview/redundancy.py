@@ -67,10 +67,8 @@ def _errors(features: Any, targets: Any, fold: Any, seed: int) -> Any:
     kernel = Nystroem(gamma=0.5, n_components=min(KERNEL_POINTS, len(features)), random_state=seed)
     candidates = []
     for inputs in (features, np.hstack([kernel.fit_transform(features), 0.3 * features])):
-        inputs, total = (
-            inputs - inputs.mean(0),
-            inputs.T @ inputs - len(inputs) * np.outer(*[inputs.mean(0)] * 2),
-        )
+        inputs = inputs - inputs.mean(0)
+        total = inputs.T @ inputs
         errors = np.empty((6, len(inputs)))
         for at in np.unique(fold):
             test, train = fold == at, fold != at

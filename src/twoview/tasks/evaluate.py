@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from twoview.data.cells import category_key, name_key
+from twoview.data.cells import category_key
 from twoview.data.items import Dataset
 from twoview.data.labels import Labels
+from twoview.data.numerals import number
 from twoview.errors import InputError
 from twoview.evaluation import verdict
 from twoview.evaluation.health import ranks
@@ -22,26 +23,12 @@ from twoview.model.core import Model, look_up
 MOST_LABELS, MOST_PAIRS = 10_000, 5000
 
 
-def refuse_seen_label(model: Model, column: str | None) -> None:
-    if column and name_key(column) in {
-        name_key(name) for kind in model.kinds for name in kind.inputs
-    }:
-        raise InputError(
-            f"The model saw column {column!r} as an input, so it cannot be judged on it: "
-            f"fit again with --label {column}, or choose another label."
-        )
-
-
 def _in_terms_of(labels: Labels, other: Labels) -> Any:
     """The other labels' values under this one's numbering. New classes are numbered on."""
-    if labels.classes is None:
-        return (
-            other.values
-            if other.classes is None
-            else np.append(np.array(other.classes, float), np.nan)[
-                np.nan_to_num(other.values, nan=-1).astype(int)
-            ]
-        )
+    if labels.classes is None and other.classes is None:
+        return other.values
+    if labels.classes is None:  # A few whole numbers pass for classes
+        return np.array([number(other.shown(row)) for row in range(len(other.values))])
     position = {category_key(str(name)): at for at, name in enumerate(labels.classes)}
     keys = (category_key(other.shown(row)) for row in range(len(other.values)))
     return np.array(
@@ -125,7 +112,7 @@ def _retrieval(model: Model, data: Dataset) -> dict[str, Any]:
 
 
 def evaluate(model: Model, data: Dataset, test: Dataset | None) -> dict[str, Any]:
-    refuse_seen_label(model, data.roles.get("label"))
+    model.refuse_seen_label(data.roles.get("label"))
     result: dict[str, Any] = {}
     if data.labels is not None and len(data.labels.known):
         rows = baselines.labelled_rows(data.labels, MOST_LABELS)
