@@ -1,6 +1,7 @@
 """What every encoder offers, and the wrapper for a user's own module."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ class Group(NamedTuple):
     method: str  # adam, muon, rows, sgd or lars
     parameters: list[nn.Parameter]
     rate: float
+    # Caps rate × steps where views are only augmentations, which in a long run teach a
+    # pretrained network less than they make it forget.
+    reach: float = math.inf
 
 
 def trainable(parameters: Iterable[nn.Parameter]) -> list[nn.Parameter]:

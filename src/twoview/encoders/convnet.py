@@ -70,9 +70,14 @@ class PictureNet(_Orthogonal):
         return self._maps(batch)[-1].mean((2, 3))
 
     def features(self, batch: Tensor) -> Tensor:
-        """Earlier layers keep the layout and colour that the last one learns to ignore."""
+        """Earlier layers keep the layout and colour that the last one learns to ignore.
+
+        They are scaled down, or they would decide which items count as near.
+        """
         *_, early, middle, last = self._maps(batch)
-        return torch.cat([last.mean((2, 3)), _quadrants(middle), _quadrants(early)], 1)
+        return torch.cat(
+            [last.mean((2, 3)), 0.25 * _quadrants(middle), 0.15 * _quadrants(early)], 1
+        )
 
 
 class SignalNet(_Orthogonal):

@@ -137,8 +137,7 @@ class Tuned(Encoder):
         return torch.cat([0.8 * fine, 0.6 * normalize(broad)], 1)
 
     def groups(self) -> list[Group]:
-        groups = [Group("adam", trainable(self.backbone.parameters()), self.rate)]
-        return groups + [
-            Group("adam", trainable(layer.parameters()), self.head_rate)
-            for layer in filter(None, [self.broad])
-        ]
+        groups = [Group("adam", trainable(self.backbone.parameters()), self.rate, reach=5e-5)]
+        if self.broad:
+            groups.append(Group("adam", trainable(self.broad.parameters()), self.head_rate, 0.45))
+        return groups

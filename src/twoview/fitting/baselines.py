@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from twoview.data.items import Dataset, Rows
 from twoview.data.labels import Labels
+from twoview.errors import InputError
 from twoview.evaluation.probes import Scaling, fit_probe, principal_axes
 from twoview.evaluation.trials import Trial, guess
 from twoview.evaluation.verdict import EMBEDDING, GUESSING
@@ -18,6 +19,7 @@ from twoview.pairs import Source
 
 REDUCED_SIZES = (16, 100)
 FEW_A_CLASS = 5
+MOST_CLASSES = 1000
 
 
 def pick(rows: Any, most: int, seed: int = 0) -> Rows:
@@ -26,6 +28,11 @@ def pick(rows: Any, most: int, seed: int = 0) -> Rows:
 
 def labelled_rows(labels: Labels, most: int) -> Rows:
     """A sample of the labelled items in which no class is lost."""
+    if len(labels.classes or ()) > MOST_CLASSES:
+        raise InputError(
+            f"The labels have more than {MOST_CLASSES:,} classes: check the column, "
+            "or give --target numbers if they are measurements."
+        )
     known = np.random.default_rng(0).permutation(labels.known)
     if labels.classes is None or len(known) <= most:
         return np.sort(known[:most])

@@ -16,7 +16,7 @@ from twoview import options as all_options
 from twoview.data import shaping
 from twoview.data.items import Dataset
 from twoview.errors import InputError
-from twoview.fitting import baselines, finishing, judging, planning, resuming, splitting
+from twoview.fitting import finishing, judging, planning, resuming, splitting
 from twoview.fitting.evidence import gather_evidence
 from twoview.fitting.fitted import Fitted
 from twoview.fitting.learning import Lesson
@@ -29,8 +29,6 @@ from twoview.pairs import Source
 from twoview.plan import Plan
 from twoview.training import processes, progress
 from twoview.training.processes import agreed, leads
-
-MOST_LABELS = 4000  # That the verdict and the kept classifier use
 
 
 def _user_modules(options: Options) -> list[Any]:
@@ -96,6 +94,37 @@ def _lesson(
     )
 
 
+def _cross_fits(lesson: Lesson) -> bool:
+    """A critic that is trained for its PMI also scores its own training pairs fairly."""
+    objective = OBJECTIVES[lesson.plan.objective]
+    return len(lesson.source.kinds) == 2 and (objective.estimates_ratio or objective.closed_form)
+
+
+def _untrained(lesson: Lesson, options: Options, times_steps: bool) -> tuple[Model, Lesson]:
+    """The model before training, and the lesson with the last of its plan filled in."""
+    source, plan = lesson.source, lesson.plan
+    torch.default_generator.manual_seed(plan.seed)
+    encoders = make_encoders(source.kinds, plan.shared, _user_modules(options), fresh=True)
+    plan = replace(plan, learning_rate=plan.learning_rate or encoders[0].rate)
+    lesson = replace(lesson, plan=plan)
+    network = lesson.network(encoders)
+    if options.max_time and times_steps and not network.objective.closed_form:
+        seconds = options.max_time / (1 + _cross_fits(lesson))
+        plan = replace(plan, steps=lesson.steps_in(seconds, network))
+        network.plan = network.objective.plan = plan
+    of_data = resuming.digests(source, plan.rule == "labelled")
+    model = Model(
+        all_options.saved(options), of_data, source.data.roles, plan, source.kinds, network
+    )
+    model.embedding = options.embedding
+    if options.embedding in ("landmark", "eigen") and network.objective.link is None:
+        model.needs_critic()
+    finishing.require_room_for_dim(model)
+    if plan.steps and encoders[0].keeps_start:
+        model.start = copy.deepcopy(encoders[0])
+    return model, replace(lesson, plan=plan)
+
+
 def _train(
     model: Model, lesson: Lesson, options: Options, before: resuming.Earlier | None
 ) -> BaseException | None:
@@ -136,67 +165,23 @@ def _fit(
     if before and before.state is None:
         _say(options, "The run is already finished.")
         return Fitted.load(Path(str(options.run_dir)), modules, options.device)
-    source, plan, objective = lesson.source, lesson.plan, OBJECTIVES[lesson.plan.objective]
-    torch.default_generator.manual_seed(plan.seed)
-    encoders = make_encoders(source.kinds, plan.shared, modules, fresh=True)
-    lesson = replace(
-        lesson, plan=replace(plan, learning_rate=plan.learning_rate or encoders[0].rate)
-    )
-    network = lesson.network(encoders)
-    # A critic that is trained for its PMI also scores its own training pairs fairly.
-    cross_fits = len(source.kinds) == 2 and (objective.estimates_ratio or objective.closed_form)
-    if options.max_time and not before and not objective.closed_form:
-        steps = lesson.steps_in(options.max_time / (1 + cross_fits), network)
-        lesson = replace(lesson, plan=replace(lesson.plan, steps=steps))
-    plan = network.plan = network.objective.plan = lesson.plan
-    of_data = resuming.digests(source, plan.rule == "labelled")
-    model = Model(
-        all_options.saved(given),
-        of_data,
-        data.roles,
-        plan,
-        source.kinds,
-        network,
-        options.embedding,
-    )
-    if options.embedding in ("landmark", "eigen") and objective.link is None:
-        model.needs_critic()
-    finishing.require_room_for_dim(model)
-    if plan.steps and encoders[0].keeps_start:
-        model.start = copy.deepcopy(encoders[0])
-
+    model, lesson = _untrained(lesson, given, times_steps=before is None)
     untrained, notes, stopped = judging.pairing(model, lesson), [], None
-    if objective.closed_form:
-        notes = lesson.solve(network).splitlines()
-    elif plan.steps:
+    if model.network.objective.closed_form:
+        notes = lesson.solve(model.network).splitlines()
+    elif model.plan.steps:
         stopped = _train(model, lesson, options, before)
     model.reduction = finishing.reduction(model, lesson)
     model.critic = finishing.critic(model, lesson)
-    finishing.remember(model, lesson, cross_fits and not stopped, modules)
+    finishing.remember(model, lesson, _cross_fits(lesson) and not stopped, modules)
 
-    if unknown := source.kinds[0].unknown(source.prepared[0]):
-        notes.append(f"{unknown:,} of the items are empty or hold nothing known.")
-    found = None
     if stopped:
-        notes.append(
-            f"Training stopped after {len(model.history['loss']):,} of {plan.steps:,} steps."
-        )
-    elif data.labels is not None and len(data.labels.known):
-        rows = baselines.labelled_rows(
-            data.labels, max(finishing.affordable(model, MOST_LABELS), 400)
-        )
-        found = baselines.contest(model, source, rows, finishing.affordable(model, 500))
-        model.classifier = found.classifier(found.best(), data.labels)
-        notes.append(f"The run keeps a predictor from {model.classifier.basis}.")
-    model.verdict = judging.judge(
-        model, lesson, judging.health(model, lesson, untrained), found, notes
-    )
+        notes.append(f"Stopped after {len(model.history['loss']):,} of {model.plan.steps:,} steps.")
+    found = None if stopped else judging.learn_labels(model, lesson.source)
+    model.verdict = judging.judge(model, lesson, untrained, found, notes)
     _say(options, model.verdict, result=True)
-    return Fitted(
-        model,
-        gather_evidence(model, lesson, found) if options.report and not stopped else None,
-        stopped,
-    )
+    report = gather_evidence(model, lesson, found) if options.report and not stopped else None
+    return Fitted(model, report, stopped)
 
 
 def fit(data: Dataset, options: Options) -> Fitted:

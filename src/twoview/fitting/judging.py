@@ -9,15 +9,16 @@ from twoview.evaluation import verdict
 from twoview.evaluation.health import Fit, Health, effective_rank, singular_values, spread
 from twoview.evaluation.verdict import Verdict
 from twoview.fitting.audit import audit
-from twoview.fitting.baselines import Contest
+from twoview.fitting.baselines import MOST_CLASSES, Contest, contest, labelled_rows
 from twoview.fitting.finishing import affordable, projected
 from twoview.fitting.learning import Lesson
 from twoview.model.core import Model
 from twoview.multiview.statistics import Estimate
-from twoview.pairs import Draw
+from twoview.pairs import Draw, Source
 
 CHECKED_PAIRS = 256
 FEWEST_TESTED = 6
+MOST_LABELS = 4000  # That the verdict and the kept predictor use
 
 
 def _draw(model: Model, lesson: Lesson) -> Draw:
@@ -58,11 +59,30 @@ def health(model: Model, lesson: Lesson, untrained: Fit) -> Health:
     )
 
 
+def learn_labels(model: Model, source: Source) -> Contest | None:
+    """Give the model a predictor, if there are labels that a probe can take."""
+    labels = source.data.labels
+    if labels is None or not len(labels.known) or len(labels.classes or ()) > MOST_CLASSES:
+        return None
+    rows = labelled_rows(labels, max(affordable(model, MOST_LABELS), 400))
+    found = contest(model, source, rows, affordable(model, 500))
+    model.classifier = found.classifier(found.best(), labels)
+    return found
+
+
 def judge(
-    model: Model, lesson: Lesson, checks: Health, found: Contest | None, notes: list[str]
+    model: Model, lesson: Lesson, untrained: Fit, found: Contest | None, notes: list[str]
 ) -> Verdict:
-    kind, details = model.kinds[0], checks.lines() + notes
-    status, headline, advice = verdict.without_labels(checks, "There are no labels to judge by.")
+    kind, checks = model.kinds[0], health(model, lesson, untrained)
+    details = checks.lines() + notes
+    if unknown := kind.unknown(lesson.source.prepared[0]):
+        details.append(f"{unknown:,} of the items are empty or hold nothing known.")
+    if model.classifier:
+        details.append(f"The run keeps a predictor from {model.classifier.basis}.")
+    why = "There are no labels to judge by."
+    if lesson.source.data.labels is not None:
+        why = f"Probes need a finished run and at most {MOST_CLASSES:,} classes."
+    status, headline, advice = verdict.without_labels(checks, why)
     metric, scores, audited = "", {}, []
     if found is not None and not checks.collapsed:
         trial = found.few()

@@ -44,6 +44,8 @@ class Network(nn.Module):
         if plan.optimiser != "auto":
             return [Group(plan.optimiser, trainable(self.parameters()), plan.learning_rate)]
         groups = [group for encoder in self.towers for group in encoder.groups()]
+        if plan.rule == "augment":
+            groups = [g._replace(rate=min(g.rate, g.reach / max(plan.steps, 1))) for g in groups]
         groups.append(Group("adam", trainable(self.objective.parameters()), first.head_rate))
         return [
             group._replace(rate=group.rate * plan.learning_rate / first.rate) for group in groups

@@ -62,7 +62,7 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, step: int, share: float) -> None:
-        for method, parameters, rate in self.groups:
+        for method, parameters, rate, _ in self.groups:
             moved = [weight for weight in parameters if weight.grad is not None]
             if method == "adam":
                 self._adam([w for w in moved if w.ndim > 1], rate * share, self.weight_decay)

@@ -99,7 +99,9 @@ class PretrainedText(Text):
         )
 
     def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
-        affordable = 2000 if wish.gpu else 40_000 // max(self.typical, 8) // 16
+        affordable = (
+            2000 if wish.gpu else min(2500 // max(self.typical, 8), 150 if wish.paired else 50)
+        )
         return {
             "head": "none",
             "temperatures": [0.05, 1.0][: self.parts],
