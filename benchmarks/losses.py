@@ -37,7 +37,7 @@ def step(name, loss, pairs, width, device="cpu"):
     if name == "supcon":
         given = torch.cat(given), torch.arange(2 * pairs, device=device) % 100
     leaves = [x.requires_grad_() for x in given if x.is_floating_point()]
-    return lambda: float(torch.autograd.grad(loss(*given), leaves)[0][0, 0])
+    return lambda: float(torch.autograd.grad(loss(*given), leaves, allow_unused=True)[0][0, 0])
 
 
 def speed():
