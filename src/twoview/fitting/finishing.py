@@ -32,8 +32,8 @@ def _embedded(model: Model, lesson: Lesson, count: int) -> Tensor:
 
 
 def require_room_for_dim(model: Model) -> None:
-    width = model.width("auto", None)
-    if model.embedding == "auto" and (model.options["dim"] or 0) > width:
+    dim = model.options["dim"]
+    if dim and model.embedding == "auto" and dim > (width := model.width("auto", None)):
         raise InputError(f"This model gives {width:,} dimensions at most: lower dim.")
 
 

@@ -1,6 +1,5 @@
 """Redundancy of two views of any kind, without a model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def redundancy(X: Any, Z: Any, y: Any, *, groups: Any = None, kind: str = "auto"
         raise InputError("Redundancy needs both views and some labels.")
     data = data.take(baselines.labelled_rows(data.labels, MOST_LABELS))
     assert isinstance(data.labels, Labels)
-    kinds = planning.fit_kinds(data, replace(Options(), kind=kind), "cca", pick_device("cpu"))[0]
+    kinds = planning.fit_kinds(data, Options(kind=kind), "cca", pick_device("cpu"))[0]
     source = Source(
         data, kinds, [k.prepare(side) for k, side in zip(kinds, data.sides, strict=True)]
     )

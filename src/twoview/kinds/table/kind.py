@@ -1,7 +1,7 @@
 """Table rows. A view takes some whole columns from other rows, or adds noise."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -205,7 +205,7 @@ class Table(Kind):
         return torch.from_numpy(out + min(len(self.columns) ** 0.5 / 8, 1.0) * noise)
 
     def transforms(self) -> dict[str, Self]:
-        return {"corrupting columns" if self.views == "corrupt" else "noise": replace(self)}
+        return {"corrupting columns" if self.views == "corrupt" else "noise": self}
 
     def item(self, items: Items, row: int) -> Any:
         if items.form == "table":
