@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 import twoview
+from twoview.representations.base import embed as embed_items
 
 warnings.filterwarnings("ignore", "lbfgs failed")  # The scores fix the number of iterations
 
@@ -136,8 +137,10 @@ def of_model(model, what):
     """Embed with one of the model's baselines: `start` or `simple`."""
 
     def embed(X):
-        items, inner = twoview.read(X).items, model._model
-        found = inner.of_rows(what, inner.kinds[0].prepare(items), np.arange(len(items)))
+        items, run = twoview.read(X).items, model._run
+        if what == "start":
+            return embed_items(run.baselines[0], items)
+        found = run.kinds[0].simple(run.kinds[0].prepare(items), np.arange(len(items)))
         return found.toarray() if hasattr(found, "toarray") else found
 
     return embed

@@ -25,7 +25,7 @@ from sklearn.datasets import load_digits
 
 import twoview
 from twoview.data.arrays import items_from
-from twoview.kinds.base import Wish
+from twoview.kinds.base import Request
 from twoview.kinds.image.kind import Image as ImageKind
 
 
@@ -44,7 +44,7 @@ def views():
     )
     for size, pixels, preset in ((32, small, "simclr-cifar"), (224, large, "simclr")):
         torch.set_num_threads(1)
-        kind = ImageKind.fit(items_from(pixels), Wish(encoder="custom", views=preset))
+        kind = ImageKind.fit(items_from(pixels), Request(encoder="custom", views=preset))
         rows = np.arange(min(len(pixels), 512))
         keys = np.random.default_rng(0).integers(1 << 64, size=len(rows), dtype=np.uint64)
         kind.view(pixels, rows, keys)

@@ -1,9 +1,11 @@
 """Scale: python benchmarks/scale.py DATA [batch kills growth]"""
 
+import json
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,27 +25,32 @@ def batch():
 
 
 def kills():
-    """One run is killed 20 times, each at a random moment after a new checkpoint."""
+    """One run is killed 10 times, each at a random moment after a checkpoint at a later step."""
     source = data("mfeat", "mor.csv")
-    line = ["fit", source, "--steps", "3000", "--resume", "--no-report", "--quiet", "-o"]
-    checkpoint, killed = RUN.with_name("killed") / "checkpoint.json", 0
-    for _ in range(20):
-        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+    line = ["fit", source, "--steps", "12000", "--resume", "--no-report", "--quiet", "-o"]
+    checkpoint, steps = RUN.with_name("killed") / "checkpoint.json", [0]
+
+    def saved_step():
+        with suppress(FileNotFoundError):
+            return len(json.loads(checkpoint.read_text())["history"]["loss"])
+        return 0
+
+    for _ in range(10):
         process = subprocess.Popen([sys.executable, "-m", "twoview", *line, checkpoint.parent])
-        while process.poll() is None and before == (
-            checkpoint.exists() and checkpoint.stat().st_mtime_ns
-        ):
-            time.sleep(0.002)
+        while process.poll() is None and saved_step() <= steps[-1]:
+            time.sleep(0.05)
         time.sleep(RNG.uniform(0, 0.3))
-        killed += process.poll() is None
+        if process.poll() is not None:
+            break
         process.kill()
         process.wait()
+        steps.append(saved_step())
     runs = checkpoint.parent, RUN.with_name("whole")
     for run in runs:
         command(*line, run)
     show(
         "kill -9",
-        kills=killed,
+        resumed_at=steps[1:],
         same_vectors=np.array_equal(*(twoview.load(run).transform(source) for run in runs)),
     )
 

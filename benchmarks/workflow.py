@@ -65,7 +65,7 @@ def commands():
             ["fit", source, "-o", run, "--label", "topic"],
             ["suggest", run, source, "-o", out],
             ["embed", run, source, "-o", out.with_suffix(".npz")],
-            ["predict", run, source, "-o", out],
+            ["predict", run, source, "-o", out.with_stem("labels")],
             ["search", run, source, "--query", "oil prices"],
             ["evaluate", run, source, "--label", "topic"],
             ["export", run, "-o", out.with_suffix(".onnx")],

@@ -11,10 +11,9 @@ import pandas as pd
 import pytest
 from made_up import picture_folder, signals, table, texts
 
-from twoview.fitting import planning
-from twoview.fitting.fitted import Fitted
-from twoview.fitting.learning import Lesson
 from twoview.objectives import OBJECTIVES
+from twoview.training import planning
+from twoview.training.job import Job
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -33,8 +32,8 @@ def short_runs(cli, monkeypatch):
         "make_plan",
         lambda *given: replace(plan := make_plan(*given), steps=min(plan.steps, 3)),
     )
-    monkeypatch.setattr(Lesson, "steps_in", lambda *_: 3)
-    monkeypatch.setattr(Fitted, "page", lambda _: None)
+    monkeypatch.setattr(Job, "steps_in", lambda *_: 3)
+    monkeypatch.setattr("twoview.report.page.render", lambda _: "")
     yield
     for name in OBJECTIVES.keys() - objectives.keys():
         del OBJECTIVES[name]

@@ -1,16 +1,16 @@
 """Contrastive embeddings for images, text, tables, signals and pairs."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twoview.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
     from twoview import losses
+    from twoview.cca import CCA
     from twoview.data.reading import read
     from twoview.embedder import Embedder, compare, load
-    from twoview.multiview.cca import CCA
-    from twoview.tasks.redundancy import redundancy
+    from twoview.run.two_views import redundancy
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,16 +27,16 @@ __all__ = [
 
 # Imported on first use, so that help is instant and `losses` needs torch alone.
 _HOMES = {
-    "CCA": "multiview.cca",
+    "CCA": "cca",
     "Embedder": "embedder",
     "compare": "embedder",
     "load": "embedder",
     "read": "data.reading",
-    "redundancy": "tasks.redundancy",
+    "redundancy": "run.two_views",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "losses":
         return import_module("twoview.losses")
     if name in _HOMES:

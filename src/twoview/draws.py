@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Keys = NDArray[np.uint64]
+from twoview.aliases import Keys
 
 
 def draw(key: Any, counter: Any) -> Any:

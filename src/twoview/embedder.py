@@ -1,211 +1,360 @@
-"""The estimator."""
+"""The scikit-learn front of a `Run`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
-from twoview import options as all_options
+from twoview.aliases import Array, Floats, Json, Strings
 from twoview.data.items import Dataset
-from twoview.data.reading import dataset
+from twoview.data.outputs import destination
+from twoview.data.reading import Given
 from twoview.errors import InputError
-from twoview.fitting.fit import fit
-from twoview.fitting.fitted import Fitted
-from twoview.model.core import Model
+from twoview.kinds.abilities import HasColumns
+from twoview.labelling.classifier import Predictions
 from twoview.multiview.critic import EIGENFUNCTIONS
 from twoview.multiview.statistics import Estimate
-from twoview.options import Options
-from twoview.run import folder as run_folder
-from twoview.tasks import compare as comparing
-from twoview.tasks import evaluate, export, pmi, predict, search, suggest
-from twoview.tasks.predict import Predictions
-from twoview.training.processes import agreed
+from twoview.options import Options, checked, with_parameters
+from twoview.representations.export import export, exporter
+from twoview.run import compare as comparing
+from twoview.run import schema
+from twoview.run.browsing import Columns
+from twoview.run.fit import fit, read_for_fit
+from twoview.run.run import Run
+from twoview.training.network import user_modules
+
+# A path, an array, a data frame, a list of texts, pictures or arrays, or what `read` gives.
+Data = object
+# One value an item, or the name of a column. For labels, also the path of a file of them.
+Values = object
 
 
 class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
     """Learns vectors on which a linear model does well with few labels.
 
-    Data is a path, an array, a data frame, a list of strings or of arrays, or what `twoview.read`
-    gives. The options are the fields of `twoview.options.Options`.
+    Data is a path, an array, a data frame, a list of texts, pictures or arrays, or what
+    `twoview.read` gives. After `fit`, `verdict_` says whether the vectors beat the simple
+    alternatives, `plan_` has the settings that ran, `history_` each step's metrics, and
+    `encoder_` the trained module.
+
+    >>> y = np.arange(60) % 2
+    >>> X = np.random.default_rng(0).normal(size=(60, 4)) + 9 * y[:, None]
+    >>> model = Embedder(steps=5, dim=8, verbose=False).fit(X)
+    >>> model.transform(X).shape
+    (60, 8)
+
+    Parameters
+    ----------
     """
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def fit(
-        self, X: Any, y: Any = None, *, pair: Any = None, same: Any = None, groups: Any = None
+        self,
+        X: Data,
+        y: Values = None,
+        *,
+        pair: Data = None,
+        same: Values = None,
+        groups: Values = None,
     ) -> Self:
-        """Labels serve the verdict and `predict`. Only `objective="supcon"` trains on them."""
-        fitted = fit(dataset(X, y, pair, same, groups), self)
-        self._adopt(fitted)
-        if fitted.stopped:
-            raise fitted.stopped
+        """Learn the embedding.
+
+        >>> model.fit(X, y).verdict_.scores["embedding"][0]
+        1.0
+
+        Parameters
+        ----------
+        X
+            The items.
+        y
+            Labels, a column's name, or a file of labels. None, NaN and a blank mean unlabelled.
+            They serve the verdict and `predict`; only `objective="supcon"` trains on them.
+        pair
+            The second view of each item.
+        same
+            A key for each item, or a column's name. Items that share one count as similar.
+        groups
+            Likewise. Items of a group, such as one patient's, stay on one side of every split.
+        """
+        run = fit(read_for_fit(Given.of(X, y, pair, same, groups), self), self)
+        self._adopt(run)
+        if run.stopped:
+            raise run.stopped
         return self
 
-    def _adopt(self, fitted: Fitted) -> None:
-        self._fitted, model = fitted, fitted.model
-        self.verdict_, self.plan_, self.history_ = model.verdict, model.plan, model.history
-        encoder = model.network.tower(0)
+    def _adopt(self, run: Run) -> None:
+        self._fitted, encoder = run, run.model.network.tower(0)
+        self.verdict_, self.plan_, self.history_ = run.verdict, run.plan, run.history
         self.encoder_ = getattr(encoder, "module", encoder)
         self.__dict__.pop("n_features_in_", None)
-        if count := model.kinds[0].column_count:
-            self.n_features_in_ = count
+        if isinstance(kind := run.kinds[0], HasColumns):
+            self.n_features_in_ = kind.column_count
 
     @property
-    def _model(self) -> Model:
+    def _run(self) -> Run:
+        """With the options that may change after `fit`."""
         check_is_fitted(self)
-        return self._fitted.model
+        options, run = checked(self), self._fitted
+        run.embedding, run.dim = options.embedding, options.dim
+        return run
 
-    def _data(
-        self, X: Any, y: Any = None, pair: Any = None, groups: Any = None, side: int = 0
+    def _read(
+        self, X: Data, y: Values = None, pair: Data = None, groups: Values = None, side: int = 0
     ) -> Dataset:
-        model = self._model
-        model.refuse_seen_label(y if isinstance(y, str) else getattr(y, "name", None))
-        return model.shaped(dataset(X, y, pair, groups=groups, id=model.roles.get("id")), side)
+        return self._run.read(Given.of(X, y, pair, groups=groups), side)
 
-    def _vectors(self, X: Any, side: int) -> Any:
-        sides, chosen = self._data(X, side=side).sides, all_options.checked(self)
-        return self._model.vectors(sides[-1 if side else 0], chosen.embedding, side, chosen.dim)
+    def transform(self, X: Data) -> Floats:
+        """Float32 vectors for the items of `X`, one row each, in input order.
 
-    def transform(self, X: Any) -> Any:
-        """Float32 vectors, one row an item, in input order."""
-        return self._vectors(X, 0)
+        >>> model.transform(X[:3]).shape
+        (3, 8)
+        """
+        return self._run.transform(Given(X))
 
-    def transform_pair(self, Z: Any) -> Any:
-        """The second view, in the same space."""
-        return self._vectors(Z, 1)
+    def transform_pair(self, Z: Data) -> Floats:
+        """Vectors for items `Z` of the second view, in the space of the first.
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        width = self._model.width(self.embedding, self.dim)
-        return np.array([f"embedder{at}" for at in range(width)], object)
+        >>> (paired.transform(X) @ paired.transform_pair(Z).T).shape
+        (60, 60)
+        """
+        return self._run.transform(Given(Z), 1)
 
-    def predict(self, X: Any, y: Any = None, *, groups: Any = None, keep: bool = False) -> Any:
-        """Labels for X, learned from the few in `y`, or else from those that `fit` saw.
+    def get_feature_names_out(self, input_features: object = None) -> Strings:
+        """A name for each dimension. `input_features` is ignored.
 
-        With `keep`, the predictor learned from `y` replaces the model's own.
+        >>> model.get_feature_names_out()[0]
+        'embedder0'
+        """
+        return np.array([f"embedder{at}" for at in range(self._run.representation().width)], object)
+
+    def predict(
+        self, X: Data, y: Values = None, *, groups: Values = None, keep: bool = False
+    ) -> Array:
+        """A label for each item.
+
+        >>> model.predict(X, [0, 1, 0, 1] + [None] * 56)[-4:]
+        array([0, 1, 0, 1])
+
+        Parameters
+        ----------
+        X
+            The items.
+        y
+            A few labels to learn from, as for `fit`. Without any, the kept predictor is used.
+        groups
+            As for `fit`. The choice between the embedding and its baselines respects them.
+        keep
+            Make the new predictor the model's own.
         """
         return self.predict_with_confidence(X, y, groups=groups, keep=keep).labels
 
     def predict_with_confidence(
-        self, X: Any, y: Any = None, *, groups: Any = None, keep: bool = False
+        self, X: Data, y: Values = None, *, groups: Values = None, keep: bool = False
     ) -> Predictions:
-        model, data = self._model, self._data(X, y, groups=groups)
-        given = y is not None or (isinstance(X, Dataset) and X.labels is not None)
-        classifier = predict.learn(model, model.with_pair(data)) if given else model.classifier
-        if keep:
-            model.classifier = classifier
-        return predict.predict(model, data.items, classifier)
+        """As `predict`, with the same arguments. Gives `labels`, `confidence` and their `basis`.
 
-    def transfer(self, X: Any, Z: Any, y: Any = None) -> Any:
-        """Predict for X from labels that are known only for items Z of the other view."""
-        return predict.transfer(self._model, self._data(X).items, self._data(Z, y, side=1)).labels
+        >>> bool(model.predict_with_confidence(X, y).confidence.min() > 0.5)
+        True
+        """
+        data = self._read(X, y, groups=groups)
+        relearn = y is not None or (isinstance(X, Dataset) and data.labels is not None)
+        return self._run.predict(data, relearn, keep)
 
-    def pmi(self, X: Any, Z: Any = None) -> Any:
-        """Each pair's pointwise mutual information, in nats. Training pairs are cross-fitted."""
-        return pmi.pmi(self._model, self._model.with_pair(self._data(X, pair=Z)))
+    def transfer(self, X: Data, Z: Data, y: Values = None) -> Array:
+        """Labels for `X`, from labels `y` that are known only for items `Z` of the second view.
+
+        >>> paired.transfer(X[:2], Z, y)
+        array([0, 1])
+        """
+        return self._run.transfer(self._read(X), self._read(Z, y, side=1)).labels
+
+    def pmi(self, X: Data, Z: Data = None) -> Floats:
+        """The pointwise mutual information of each pair, in nats. Low values mark mismatches.
+
+        `Z` is the second view, unless `X` holds both. Training pairs are cross-fitted.
+
+        >>> paired.pmi(X, Z).shape
+        (60,)
+        """
+        return self._run.pmi(self._read(X, pair=Z))
 
     @property
     def mutual_information_(self) -> Estimate | None:
-        """On held-out pairs, in nats, with its interval."""
-        critic = self._model.critic
-        return Estimate(*critic.information) if critic and critic.information else None
+        """A lower bound from held-out pairs, in nats: `value`, `low` and `high`."""
+        critic = self._run.model.critic
+        return critic.information if critic else None
 
     @property
-    def spectrum_(self) -> Any:
+    def spectrum_(self) -> Floats | None:
         """The singular value of each column of the `eigen` embedding."""
-        critic = self._model.critic
+        critic = self._run.model.critic
         return critic.spectrum[: self.dim or EIGENFUNCTIONS] if critic else None
 
     def evaluate(
         self,
-        X: Any,
-        y: Any = None,
+        X: Data,
+        y: Values = None,
         *,
-        pair: Any = None,
-        groups: Any = None,
-        test: Any = None,
-        test_y: Any = None,
-    ) -> dict[str, Any]:
-        """Probes beside the baselines, by cross-validation or on `test`; retrieval for pairs."""
-        model = replace(self._model, embedding=self.embedding)
-        test_y = y if test_y is None and isinstance(y, str) else test_y
-        other = None if test is None else model.with_pair(self._data(test, test_y))
-        return evaluate.evaluate(model, model.with_pair(self._data(X, y, pair, groups)), other)
+        pair: Data = None,
+        groups: Values = None,
+        test: Data = None,
+        test_y: Values = None,
+        test_groups: Values = None,
+    ) -> Json:
+        """Probes beside the baselines, and retrieval for pairs. Nothing trained on is scored.
 
-    def suggest(self, X: Any, n: int = 100) -> dict[str, list[Any]]:
-        """The items most worth labelling, as the columns of a table."""
-        return suggest.suggest(self._model, self._data(X), n)
+        >>> model.evaluate(X, y)["linear"]["embedding"]["value"]
+        1.0
+
+        Parameters
+        ----------
+        X, y, pair, groups
+            As for `fit`. The run remembers the groups of the items that it was fitted on.
+        test, test_y, test_groups
+            Items to score, in place of cross-validation. A column's name holds for both sets.
+        """
+        test_y = y if test_y is None and isinstance(y, str) else test_y
+        test_groups = groups if test_groups is None and isinstance(groups, str) else test_groups
+        other = None if test is None else self._read(test, test_y, groups=test_groups)
+        return self._run.evaluate(self._read(X, y, pair, groups), other)
+
+    def suggest(self, X: Data, n: int = 100) -> Columns:
+        """The `n` items of `X` that are most worth labelling, as the columns of a table.
+
+        >>> len(model.suggest(X, 4)["id"])
+        4
+        """
+        return self._run.suggest(self._read(X), n)
 
     def search(
         self,
-        X: Any,
-        query: Any,
+        X: Data,
+        query: object,
         n: int = 10,
         *,
         query_view: int | None = None,
         data_view: int | None = None,
-    ) -> dict[str, list[Any]]:
-        """The items of X nearest to a text, a file, an id or one item."""
-        return search.search(self._model, self._data(X), query, n, query_view, data_view)
+    ) -> Columns:
+        """The items nearest to a query, as the columns of a table.
+
+        >>> model.search(X, X[7], 1)["id"]
+        ['7']
+
+        Parameters
+        ----------
+        X
+            The items to search.
+        query
+            An id in `X`, a file, a text or one item.
+        n
+            How many to give.
+        query_view, data_view
+            For paired data, the view that each belongs to: 1 or 2. By default the first that fits.
+        """
+        return self._run.search(self._read(X), query, n, query_view, data_view)
 
     def export(self, path: Path | str, *, view: int = 1) -> str:
-        """Write an ONNX model, and say what preprocessing stays outside it."""
-        return export.export(replace(self._model, embedding=self.embedding), path, view - 1)
+        """Write the embedding of `view` to `path` as ONNX. Says what preprocessing stays outside.
 
-    def onnx_inputs(self, X: Any, *, view: int = 1) -> dict[str, Any]:
-        """What the exported model takes for these items."""
-        kind, items = self._model.kind(view - 1), self._data(X, side=view - 1).items
-        prepared, rows = kind.prepare(items), np.arange(len(items))
-        return {name: values.numpy() for name, values in kind.to_export(prepared, rows).items()}
+        >>> outside = model.export("model.onnx")  # doctest: +SKIP
+        """
+        return export(self._run.representation(view - 1), destination(path, (".onnx",)))
+
+    def onnx_inputs(self, X: Data, *, view: int = 1) -> dict[str, Array]:
+        """What the exported model of `view` takes for the items of `X`.
+
+        >>> model.onnx_inputs(X)["input"].shape
+        (60, 4)
+        """
+        representation, items = (
+            self._run.representation(view - 1),
+            self._read(X, side=view - 1).items,
+        )
+        prepared, rows = representation.kind.prepare(items), np.arange(len(items))
+        return {n: v.numpy() for n, v in exporter(representation).to_export(prepared, rows).items()}
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        """Write the run folder. Only the model's own `run_dir` is replaced unasked."""
-        folder, self._model.embedding = Path(path), self.embedding
-        own = self.run_dir is not None and Path(self.run_dir).resolve() == folder.resolve()
-        agreed(lambda: run_folder.claim(folder, overwrite or own))
-        self._fitted.save(folder)
+        """Write the run to the folder `path`. Another run there is replaced only with `overwrite`.
+
+        >>> model.save("run")
+        """
+        own = self.run_dir is not None and Path(self.run_dir).resolve() == Path(path).resolve()
+        self._run.save(Path(path), overwrite, update=own)
+
+
+Embedder.__doc__ = with_parameters(Embedder.__doc__, Options)
 
 
 def load(
-    path: Path | str, *, encoder: Any = None, pair_encoder: Any = None, device: str = "auto"
+    path: Path | str,
+    *,
+    encoder: nn.Module | None = None,
+    pair_encoder: nn.Module | None = None,
+    device: str = "auto",
 ) -> Embedder:
-    """Open a saved run. If it was fitted with a module of yours, pass one of the same shape."""
-    fitted = Fitted.load(
-        Path(path), [encoder, encoder if pair_encoder is None else pair_encoder], device
-    )
+    """Open a saved run, of this release or an earlier one. It needs no network and runs no code.
+
+    >>> model.save("run")
+    >>> load("run").transform(X).shape
+    (60, 8)
+
+    Parameters
+    ----------
+    path
+        The run's folder.
+    encoder, pair_encoder
+        If the run was fitted with modules of yours, modules of the same shape.
+    device
+        auto, cpu, cuda or cuda:N.
+    """
+    run = Run.open(Path(path), user_modules(encoder, pair_encoder), device)
     given = {"encoder": encoder, "pair_encoder": pair_encoder}
-    options = fitted.model.options | {
-        name: module for name, module in given.items() if module is not None
-    }
-    try:
-        model = Embedder(**options, embedding=fitted.model.embedding, device=device)  # type: ignore[arg-type]
-    except TypeError as error:
-        raise run_folder.damaged(Path(path), error) from None
-    model._adopt(fitted)
+    options: Json = {name: module for name, module in given.items() if module is not None}
+    options |= {"embedding": run.embedding, "device": device}
+    with schema.understanding(Path(path)):
+        model = Embedder(**run.setup.options | options)
+    model._adopt(run)
     return model
 
 
 def compare(
-    X: Any,
-    y: Any = None,
+    X: Data,
+    y: Values = None,
     *,
     objectives: Sequence[str] = (),
     view_presets: Sequence[str] = (),
     presets: Sequence[str] = (),
-    pair: Any = None,
-    same: Any = None,
-    groups: Any = None,
+    pair: Data = None,
+    same: Values = None,
+    groups: Values = None,
     **options: Any,
-) -> list[dict[str, Any]]:
-    """Fit each combination at one budget, and give a row for each. `options` go to all."""
+) -> list[Json]:
+    """Fit each combination at one budget, and give a row for each, the best first.
+
+    >>> rows = compare(X, y, objectives=["simclr", "byol"], steps=2, verbose=False)
+    >>> sorted(row["objective"] for row in rows)
+    ['byol', 'simclr']
+
+    Parameters
+    ----------
+    X, y, pair, same, groups
+        As for `Embedder.fit`.
+    objectives, view_presets, presets
+        Lists of values for the options `objective`, `views` and `preset`.
+    options
+        Any other option of `Embedder`. The budget is 20 seconds each, unless you give one.
+    """
     if any(isinstance(names, str) for names in (objectives, view_presets, presets)):
         raise InputError("Give what to compare as a list of names.")
-    data = dataset(X, y, pair, same, groups)
-    return comparing.compare(data, Options(**options), objectives, view_presets, presets)
+    given = Given.of(X, y, pair, same, groups)
+    return comparing.compare(given, Options(**options), objectives, view_presets, presets)

@@ -8,11 +8,11 @@ T = TypeVar("T")
 
 
 class InputError(ValueError):
-    """The data, an option or a run folder cannot be used as given."""
+    """The data, an option or a run folder cannot be used as given. The message says why."""
 
 
 class TrainingError(RuntimeError):
-    """Training could not go on."""
+    """Training could not go on. The estimator keeps the last good state, and can be used."""
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
@@ -22,7 +22,7 @@ def some(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + more
 
 
-def choose(what: str, name: Any, choices: Mapping[str, T]) -> T:
+def choose(what: str, name: object, choices: Mapping[str, T]) -> T:
     if not isinstance(name, str) or name not in choices:
         raise InputError(f"Unknown {what} {name!r}: choose one of {', '.join(choices)}.")
     return choices[name]

@@ -1,8 +1,12 @@
 """Every option, once. The estimator and the command line are both made from this class."""
 
+import ast
+import inspect
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -131,8 +135,20 @@ class Reading:
     """A column whose equal values mark items as similar."""
     encoding: str = "utf-8"
     """The encoding of text files."""
-    usual_id: Annotated[str | None, Parameter(parse=False)] = None
-    """The id column of the run, which is used where the data has it."""
+
+
+def with_parameters(docstring: str | None, described: type) -> str:
+    """The docstring, followed by an entry for each field of `described`, from the field's own."""
+    entries = [docstring or ""]
+    with suppress(OSError):  # The source is absent from a frozen program
+        [node] = ast.parse(inspect.getsource(described)).body
+        for field, after in pairwise(ast.iter_child_nodes(node)):
+            if isinstance(field, ast.AnnAssign) and field.value and isinstance(after, ast.Expr):
+                name, default = ast.unparse(field.target), ast.unparse(field.value)
+                entries.append(
+                    f"{name} : default {default}\n        {ast.literal_eval(after.value)}\n    "
+                )
+    return "".join(entries)
 
 
 def checked(given: Options) -> Options:

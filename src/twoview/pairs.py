@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from twoview.aliases import Keys, Rows
 from twoview.data.arrays import items_from
-from twoview.data.items import Dataset, Rows
-from twoview.draws import Keys
+from twoview.data.items import Dataset
+from twoview.data.labels import key_codes
+from twoview.encoders.base import Batch, Code
 from twoview.errors import InputError
-from twoview.kinds.base import Kind
+from twoview.kinds.abilities import Shows
+from twoview.kinds.base import AnyKind, Prepared
 
 RUN = 4  # Items of one class that enter a batch together
 
@@ -41,24 +44,41 @@ class Source:
     """A dataset, prepared by the kind of each of its sides."""
 
     data: Dataset
-    kinds: list[Kind]
+    kinds: list[AnyKind]
     prepared: list[Any]
-    custom_views: Callable[..., Any] | None = None
+    custom_views: Code | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, kinds: list[AnyKind]) -> "Source":
+        kinds = kinds[: len(data.sides)]
+        return cls(
+            data, kinds, [k.prepare(side) for k, side in zip(kinds, data.sides, strict=False)]
+        )
 
     @cached_property
+    def _sides(self) -> list[Prepared]:
+        return [*map(Prepared, self.kinds, self.data.sides, self.prepared)]
+
+    def side(self, side: int) -> Prepared:
+        return self._sides[side]
+
+    @property
     def fingerprints(self) -> list[Keys]:
-        return [k.fingerprints(ready) for k, ready in zip(self.kinds, self.prepared, strict=False)]
+        return [side.fingerprints for side in self._sides]
 
     @cached_property
     def pair_prints(self) -> Rows:
         return pair_prints(self.fingerprints)
 
-    def view(self, side: int, rows: Rows, keys: Keys) -> Any:
+    def view(self, side: int, rows: Rows, keys: Keys) -> Batch:
         kind, prepared = self.kinds[side], self.prepared[side]
         if kind.views == "custom" and self.custom_views:
             items = self.data.sides[side]
             views = [
-                self.custom_views(kind.item(items, row), np.random.default_rng(key))
+                self.custom_views(
+                    kind.item(items, row) if isinstance(kind, Shows) else items.values[row],
+                    np.random.default_rng(key),
+                )
                 for row, key in zip(rows, keys, strict=True)
             ]
             return kind.plain(kind.prepare(items_from(views)), np.arange(len(rows)))
@@ -66,7 +86,7 @@ class Source:
             return kind.plain(prepared, rows)
         return kind.view(prepared, rows, keys)
 
-    def views(self, draw: Draw) -> list[Any]:
+    def views(self, draw: Draw) -> list[Batch]:
         """A batch for each tower. With one tower, the second views follow the first."""
         first, second = draw.keys & ~np.uint64(1), draw.keys | np.uint64(1)
         if len(self.kinds) == 1:
@@ -129,16 +149,17 @@ class Same(Rule):
 
     @classmethod
     def check(cls, data: Dataset) -> None:
-        if data.same is None or len(np.unique(data.same)) == len(data):
+        if data.same is None or key_codes(data.same).max() + 1 == len(data):
             raise InputError("No two items share a value of `same`, so there is no positive pair.")
 
     @cached_property
     def _by_key(self) -> tuple[Rows, Rows, Rows]:
         assert self.data.same is not None
-        ordered = self.rows[np.argsort(self.data.same[self.rows], kind="stable")]
+        keys = key_codes(self.data.same)
+        ordered = self.rows[np.argsort(keys[self.rows], kind="stable")]
         place = np.zeros(len(self.data), np.int64)
         place[ordered] = np.arange(len(ordered))
-        return ordered, self.data.same[ordered], place
+        return ordered, keys[ordered], place
 
     def partners(self, rows: Rows, rng: np.random.Generator) -> Rows:
         ordered, keys, place = self._by_key

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings of a run. `steps` are those that ran, once training has ended."""
+
     objective: str
     rule: str  # augment, paired, same or labelled
     items: int
@@ -23,6 +25,7 @@ class Plan:
     target_momentum: float = 0.95
     optimiser: str = "auto"  # Each encoder's own, or adam, sgd or lars for all parameters
     learning_rate: float = 0.0
+    capped: bool = False  # The rates were lowered, so that a pretrained encoder keeps what it knew
     weight_decay: float = 0.0
     schedule: str = "linear"  # linear, cosine or constant
     warmup: float = 0.03  # The share of the steps over which the rate rises

@@ -1,21 +1,20 @@
 """The commands. Their flags come from the `Options` and `Reading` dataclasses."""
 
 import json as json_text
-import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
 from twoview import __version__
-from twoview.cli import output
-from twoview.errors import InputError
+from twoview.messages import say
 from twoview.options import Embedding, Options, Reading
 
 if TYPE_CHECKING:
-    from twoview.data.items import Dataset
-    from twoview.model.core import Model
+    from twoview.data.reading import Given
+    from twoview.run.run import Run
 
 app = App(
     name="twoview",
@@ -27,57 +26,52 @@ How = Annotated[Reading, Parameter(name="*", group="Reading the data")]
 Settings = Annotated[Options, Parameter(name="*", group="Options")]
 Out = Annotated[Path, Parameter(name=["--output", "-o"])]
 Count = Annotated[int, Parameter(name=["-n", "--count"])]
+Overwrite = Annotated[bool, Parameter(help="Replace the output even if it may hold your labels.")]
 View = Literal[1, 2]
 _HOW, _OPTIONS = Reading(), Options()
 _TABLES = (".csv", ".parquet")
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr)
+def _open(run: Path, device: str) -> "Run":
+    from twoview.run.run import Run
+
+    return Run.open(run, device=device)
 
 
-def _open(run: Path, device: str) -> "Model":
-    from twoview.fitting.fitted import Fitted
+def _given(data: Path, how: Reading) -> "Given":
+    from twoview.data.reading import Given
 
-    return Fitted.load(run, [None, None], device).model
-
-
-def _read(model: "Model", data: Any, how: Reading, side: int = 0) -> "Dataset":
-    from twoview.data.reading import read_with
-
-    model.refuse_seen_label(how.label)
-    return model.shaped(read_with(data, replace(how, usual_id=model.roles.get("id"))), side)
+    return Given(data, how)
 
 
-def _destination(path: Path, suffixes: tuple[str, ...], *inputs: Any) -> Path:
-    from twoview.data.writing import output_path
+def _destination(
+    path: Path, suffixes: tuple[str, ...], overwrite: bool, *inputs: "Given | None"
+) -> Path:
+    from twoview.data.outputs import destination
 
-    if any(given and Path(given).resolve() == path.resolve() for given in inputs):
-        raise InputError(f"{path} is also an input: choose another file to write.")
-    return output_path(path, suffixes)
+    return destination(path, suffixes, [p for one in inputs if one for p in one.paths], overwrite)
 
 
-def _write(path: Path, columns: dict[str, Any], what: str) -> None:
+def _write(path: Path, columns: Mapping[str, object], count: int, what: str) -> None:
     from twoview.data.writing import write_columns
 
     write_columns(path, columns)
-    _say(f"Wrote {len(columns['id']):,} {what} to {path}.")
+    say(f"Wrote {count:,} {what} to {path}.")
 
 
-def _fit(data: "Dataset", options: Options, run: Path) -> None:
-    from twoview.fitting import fit as fitting
+def _fit(given: "Given", options: Options, folder: Path) -> None:
+    from twoview.run.fit import fit, read_for_fit
     from twoview.training.processes import leads
 
-    fitted = fitting.fit(data, replace(options, run_dir=run))
-    if leads() and fitted.stopped:
-        _say(
-            f"Saved the model so far in {run}."
-            + " Add --resume to go on." * (not isinstance(fitted.stopped, Exception))
-        )
+    options = replace(options, run_dir=folder)
+    run = fit(read_for_fit(given, options), options)
+    if leads() and run.stopped:
+        resumable = not isinstance(run.stopped, Exception)
+        say(f"Saved the model so far in {folder}." + " Add --resume to go on." * resumable)
     elif leads() and options.verbose:
-        _say(f"Saved {run}" + (f"; open {run / 'report.html'}" if fitted.report else ""))
-    if fitted.stopped:
-        raise fitted.stopped
+        say(f"Saved {folder}" + (f"; open {folder / 'report.html'}" if run.report else ""))
+    if run.stopped:
+        raise run.stopped
 
 
 @app.command(sort_key=0)
@@ -85,23 +79,18 @@ def demo(*, output: Out = Path("demo-run"), overwrite: bool = False) -> None:
     """Learn scikit-learn's digits without labels, and compare with raw pixels."""
     from sklearn.datasets import load_digits
 
-    from twoview.data.reading import dataset
+    from twoview.data.reading import Given
 
     digits = load_digits()
-    _say("Learning 1,797 digits without their labels, which only judge the result.")
-    _fit(
-        dataset(digits.images, digits.target),
-        Options(kind="image", steps=250, overwrite=overwrite),
-        output,
-    )
+    say("Learning 1,797 digits without their labels, which only judge the result.")
+    options = Options(kind="image", steps=250, overwrite=overwrite)
+    _fit(Given.of(digits.images, digits.target), options, output)
 
 
 @app.command(sort_key=1)
 def fit(data: Path, /, *, output: Out, how: How = _HOW, options: Settings = _OPTIONS) -> None:
     """Learn an embedding of a folder, a table or an array, and save the run."""
-    from twoview.data.reading import read_with
-
-    _fit(read_with(data, how), options, output)
+    _fit(_given(data, how), options, output)
 
 
 @app.command(sort_key=2)
@@ -113,20 +102,21 @@ def embed(
     output: Out,
     embedding: Embedding | None = None,
     view: View = 1,
+    overwrite: Overwrite = False,
     device: str = "auto",
     how: How = _HOW,
 ) -> None:
     """Write ids and vectors to a .parquet, .csv or .npz file. --view 2 embeds a second view."""
     from twoview.data.writing import write_vectors
-    from twoview.tasks.embed import embed_file
 
-    output, model = _destination(output, (*_TABLES, ".npz"), data), _open(run, device)
-    count = write_vectors(output, embed_file(model, data, how, embedding, view - 1))
-    _say(f"Wrote {count:,} vectors to {output}.")
-    if (embedding or model.embedding) == "eigen":
-        _say(
-            "Spectrum: " + " ".join(f"{value:.3f}" for value in model.needs_critic().spectrum[:12])
-        )
+    given = _given(data, how)
+    output, opened = _destination(output, (*_TABLES, ".npz"), overwrite, given), _open(run, device)
+    opened.embedding = embedding or opened.embedding
+    count = write_vectors(output, opened.transform_parts(given, view - 1))
+    say(f"Wrote {count:,} vectors to {output}.")
+    if opened.embedding == "eigen":
+        spectrum = opened.model.require_critic().spectrum[:12]
+        say("Spectrum: " + " ".join(f"{value:.3f}" for value in spectrum))
 
 
 @app.command(sort_key=3)
@@ -137,19 +127,15 @@ def suggest(
     *,
     output: Out,
     count: Count = 100,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
     device: str = "auto",
     how: How = _HOW,
 ) -> None:
     """List the items most worth labelling. Filled in, the file is what --labels takes."""
-    from twoview.tasks.suggest import suggest
-
-    if _destination(output, _TABLES, data).exists() and not overwrite:
-        raise InputError(
-            f"{output} exists and may hold your labels: choose another file, or --overwrite."
-        )
-    model = _open(run, device)
-    _write(output, suggest(model, _read(model, data, how), count), "items to label")
+    given = _given(data, how)
+    output, opened = _destination(output, _TABLES, overwrite, given), _open(run, device)
+    columns = opened.suggest(opened.read(given), count)
+    _write(output, columns, len(columns["id"]), "items to label")
 
 
 @app.command(sort_key=4)
@@ -161,6 +147,7 @@ def predict(
     output: Out,
     save: bool = False,
     transfer_from: Path | None = None,
+    overwrite: Overwrite = False,
     device: str = "auto",
     how: How = _HOW,
 ) -> None:
@@ -173,33 +160,26 @@ def predict(
     transfer_from
         Labelled items of the second view. --label and --labels then describe that data.
     """
-    from twoview.model import saving
-    from twoview.tasks import predict as task
+    from twoview.data.outputs import note_written
 
-    output, model = (
-        _destination(output, _TABLES, data, how.labels, transfer_from),
-        _open(run, device),
-    )
+    given, other = _given(data, how), None
     if transfer_from:
-        items = _read(model, data, replace(how, label=None, labels=None))
-        found = task.transfer(
-            model, items.items, _read(model, transfer_from, replace(how, columns=None), 1)
-        )
+        given = _given(data, replace(how, label=None, labels=None))
+        other = _given(transfer_from, replace(how, columns=None))
+    output, opened = _destination(output, _TABLES, overwrite, given, other), _open(run, device)
+    items = opened.read(given)
+    if other:
+        found = opened.transfer(items, opened.read(other, 1))
     else:
-        items = _read(model, data, how)
         # Folders of new data are not taken for classes when the run has a predictor.
-        relearn = how.label or how.labels or save or (items.labels and not model.classifier)
-        if relearn:
-            model.classifier = task.learn(model, model.with_pair(items))
-        found = task.predict(model, items.items, model.classifier)
+        relearn = how.label or how.labels or save or (items.labels and not opened.classifier)
+        found = opened.predict(items, bool(relearn), keep=save)
         if save:
-            saving.save(model, run)
-    _say(f"Predicted from {found.basis}.")
-    _write(
-        output,
-        {"id": items.ids, "label": found.labels, "confidence": found.confidence},
-        "predictions",
-    )
+            opened.save(run, update=True)
+    say(f"Predicted from {found.basis}.")
+    columns = {"id": items.ids, "label": found.labels, "confidence": found.confidence}
+    _write(output, columns, len(items), "predictions")
+    note_written(output)
 
 
 @app.command(sort_key=5)
@@ -216,18 +196,16 @@ def evaluate(
     how: How = _HOW,
 ) -> None:
     """Score probes beside the baselines, by cross-validation or on --test; and retrieval."""
-    from twoview.tasks import evaluate as task
+    from twoview.cli import output
 
-    model = _open(run, device)
-    of_test = replace(
-        how,
-        labels=test_labels,
-        pair=test_pair,
-        pair_columns=None if how.pair and not test_pair else how.pair_columns,
+    opened, pair_columns = (
+        _open(run, device),
+        None if how.pair and not test_pair else how.pair_columns,
     )
-    other = model.with_pair(_read(model, test, of_test)) if test else None
-    result = task.evaluate(model, model.with_pair(_read(model, data, how)), other)
-    print(json_text.dumps(result, indent=2) if json else output.evaluation(result))
+    of_test = replace(how, labels=test_labels, pair=test_pair, pair_columns=pair_columns)
+    other = opened.read(_given(test, of_test)) if test else None
+    result = opened.evaluate(opened.read(_given(data, how)), other)
+    say(json_text.dumps(result, indent=2) if json else output.evaluation(result), result=True)
 
 
 @app.command(sort_key=6)
@@ -244,23 +222,31 @@ def search(
     how: How = _HOW,
 ) -> None:
     """Show the items nearest to a text, a file or an id. The views of paired data are 1 and 2."""
-    from twoview.tasks.search import search
+    from twoview.cli import output
 
-    model = _open(run, device)
-    print(output.table(search(model, _read(model, data, how), query, count, query_view, data_view)))
+    opened = _open(run, device)
+    found = opened.search(opened.read(_given(data, how)), query, count, query_view, data_view)
+    say(output.table(found), result=True)
 
 
 @app.command(sort_key=7)
-def pmi(run: Path, data: Path, /, *, output: Out, device: str = "auto", how: How = _HOW) -> None:
+def pmi(
+    run: Path,
+    data: Path,
+    /,
+    *,
+    output: Out,
+    overwrite: Overwrite = False,
+    device: str = "auto",
+    how: How = _HOW,
+) -> None:
     """Write each pair's pointwise mutual information. The lowest are likely mismatches."""
-    from twoview.multiview.statistics import Estimate
-    from twoview.tasks.pmi import pmi
-
-    output, model = _destination(output, _TABLES, data, how.pair), _open(run, device)
-    pairs = model.with_pair(_read(model, data, how))
-    _write(output, {"id": pairs.ids, "pmi": pmi(model, pairs)}, "scores")
-    if information := model.needs_critic().information:
-        print(f"Held-out mutual information: {Estimate(*information):.2f} nats.")
+    given = _given(data, how)
+    output, opened = _destination(output, _TABLES, overwrite, given), _open(run, device)
+    pairs = opened.read(given)
+    _write(output, {"id": pairs.ids, "pmi": opened.pmi(pairs)}, len(pairs), "scores")
+    if information := opened.model.require_critic().information:
+        say(f"Held-out mutual information: {information:.2f} nats.", result=True)
 
 
 @app.command(sort_key=8)
@@ -276,18 +262,23 @@ def compare(
     options: Settings = _OPTIONS,
 ) -> None:
     """Fit several objectives, views or presets, each a list with commas, at one budget."""
-    from twoview.data.reading import read_with
-    from twoview.tasks.compare import compare
+    from twoview.cli import output
+    from twoview.run.compare import compare
 
     lists = (names.replace(",", " ").split() for names in (objectives, view_presets, presets))
-    rows = compare(read_with(data, how), replace(options, verbose=False), *lists)
-    print(json_text.dumps(rows, indent=2) if json else output.records(rows))
+    rows = compare(_given(data, how), replace(options, verbose=False), *lists)
+    say(json_text.dumps(rows, indent=2) if json else output.records(rows), result=True)
 
 
 @app.command(sort_key=9)
 def export(run: Path, /, *, output: Out, view: View = 1) -> None:
     """Write the embedding as an ONNX model that takes any batch size."""
-    from twoview.tasks.export import export
+    from twoview.representations.export import export
 
-    outside = export(_open(run, "cpu"), output, view - 1)
-    print(f"Wrote {output}, and checked it against the model.\nThis stays outside it: {outside}")
+    output = _destination(output, (".onnx",), False)
+    outside = export(_open(run, "cpu").representation(view - 1), output)
+    say(
+        f"Wrote {output}, and checked it against the model.",
+        f"This stays outside it: {outside}",
+        result=True,
+    )

@@ -2,34 +2,36 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+from twoview.aliases import Json
+from twoview.multiview.statistics import Estimate
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")  # A user's text must not steer the terminal
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     return f"{value:.3f}" if isinstance(value, float) else _CONTROL.sub(" ", str(value))[:110]
 
 
-def table(columns: Mapping[str, Sequence[Any]]) -> str:
+def table(columns: Mapping[str, Sequence[object]]) -> str:
     cells = [[name, *map(_cell, values)] for name, values in columns.items()]
     widths = [max(map(len, column)) for column in cells]
     rows = zip(*cells, strict=True)
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def records(rows: list[dict[str, Any]]) -> str:
+def records(rows: list[Json]) -> str:
     names = dict.fromkeys(name for row in rows for name in row)
     return table({name: [row.get(name, "") for row in rows] for name in names})
 
 
-def evaluation(result: dict[str, Any]) -> str:
+def evaluation(result: Json) -> str:
     parts = []
     if "linear" in result:
         spec = ".2f" if result["metric"] == "R²" else ".1%"
 
         def shown(score: dict[str, float]) -> str:
-            return f"{score['value']:{spec}} ({score['low']:{spec}} to {score['high']:{spec}})"
+            return format(Estimate(**score), spec)
 
         columns: dict[str, list[str]] = {"linear probe on": list(result["linear"])}
         for point in result["label_curve"]:

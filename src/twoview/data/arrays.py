@@ -2,12 +2,14 @@
 
 import os
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from twoview.aliases import Array
 from twoview.data.cells import PICTURE_SUFFIXES
 from twoview.data.items import Items, find_columns, named_table
 from twoview.errors import InputError, some
@@ -15,7 +17,7 @@ from twoview.errors import InputError, some
 MAX_ARCHIVE_BYTES = 16 << 30
 
 
-def load_array(path: Path) -> Any:
+def load_array(path: Path) -> Array | dict[str, Array]:
     """A memory-mapped array, or an archive's arrays by name. Pickled objects are refused."""
     try:
         loaded = np.load(path, mmap_mode="r")
@@ -34,7 +36,7 @@ def load_array(path: Path) -> Any:
     return arrays
 
 
-def main_array(arrays: dict[str, Any], columns: list[str]) -> Any:
+def main_array(arrays: dict[str, Array], columns: list[str]) -> Array:
     """The archive's array of items."""
     names = find_columns(arrays, columns) or [name for name in arrays if name.lower() == "x"]
     names = names or [name for name, array in arrays.items() if array.ndim > 1]
@@ -43,7 +45,7 @@ def main_array(arrays: dict[str, Any], columns: list[str]) -> Any:
     return arrays[names[0]]
 
 
-def _column(values: Any) -> Any:
+def _column(values: Iterable[object]) -> pa.Array:
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column
@@ -51,7 +53,7 @@ def _column(values: Any) -> Any:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
-def numeric(array: Any) -> Any:
+def numeric(array: Array) -> Array:
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
     if array.dtype.kind not in "biuf":
@@ -85,7 +87,7 @@ def items_from(given: Any) -> Items:
         return Items("table", named_table(table.columns, table.column_names))
     if hasattr(given, "tocsr"):
         if given.ndim == 2:
-            return Items("sparse", numeric(given).tocsr())
+            return Items("sparse", numeric(given.tocsr()))
         given = given.toarray()
     if hasattr(given, "detach"):
         given = given.detach().cpu()
@@ -107,5 +109,6 @@ def items_from(given: Any) -> Items:
         )
     if array.ndim == 2 and array.dtype.kind in "OUT":
         names = [f"x{at}" for at in range(array.shape[1])]
-        return Items("table", named_table([_column(column) for column in array.T], names))
+        table = named_table([_column(column) for column in array.T], names)
+        return Items("table", table, named=False)
     return Items("array", numeric(array))

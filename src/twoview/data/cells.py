@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,14 @@ from twoview.data import dates
 from twoview.data.numerals import MISSING, decimal_mark, marks, number
 from twoview.errors import InputError
 
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 PICTURE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp"),
     *(".tif", ".tiff", ".ppm", ".pgm"),
 )
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|row|unnamed.*)$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|row|unnamed.*|level_\d|__index_level_\d+__)$)|[a-z]I[dD]$"
+)
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
@@ -29,12 +32,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", category_key(name))
 
 
-def _is_numeric(column: Any) -> bool:
+def is_numeric(column: Column) -> bool:
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(check(column.type) for check in checks)
 
 
-def strings(column: Any) -> Any:
+def strings(column: Column) -> Column:
     """The column as text, with blanks for missing cells."""
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
@@ -44,7 +47,7 @@ def strings(column: Any) -> Any:
         return pa.array([str(cell) for cell in column.to_pylist()], pa.large_string())
 
 
-def distinct(column: Any) -> tuple[list[str], NDArray[np.int32]]:
+def distinct(column: Column) -> tuple[list[str], NDArray[np.int32]]:
     """The distinct texts, and each row's position among them."""
     texts = strings(column)
     encoded = (texts.combine_chunks() if hasattr(texts, "chunks") else texts).dictionary_encode()
@@ -58,9 +61,11 @@ def refuse_cell(name: str, text: str, row: int, wanted: str) -> InputError:
     )
 
 
-def numbers(column: Any, name: str, decimal: str | None, first_row: int = 0) -> NDArray[np.float64]:
+def numbers(
+    column: Column, name: str, decimal: str | None, first_row: int = 0
+) -> NDArray[np.float64]:
     """The column's values, with NaN where missing. A cell that is neither is an error."""
-    if _is_numeric(column) or decimal != ",":
+    if is_numeric(column) or decimal != ",":
         try:
             values = pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return np.where(np.isfinite(values), values, np.nan)
@@ -80,7 +85,7 @@ def numbers(column: Any, name: str, decimal: str | None, first_row: int = 0) -> 
     return np.where(np.isfinite(values), values, np.nan)[codes]
 
 
-def moments(column: Any, name: str, day_first: bool | None, first_row: int = 0) -> dates.Moments:
+def moments(column: Column, name: str, day_first: bool | None, first_row: int = 0) -> dates.Moments:
     """The column's dates. A cell that is neither a date nor missing is an error."""
     texts, codes = distinct(column)
     seconds, day_first = dates.parse(texts, name, day_first)
@@ -90,23 +95,18 @@ def moments(column: Any, name: str, day_first: bool | None, first_row: int = 0) 
     return seconds[codes], day_first
 
 
-def _counts_rows(values: NDArray[np.float64]) -> bool:
-    """Whether these are consecutive whole numbers, in any order."""
-    return len(values) >= 20 and bool((np.diff(np.sort(values)) == 1).all())
-
-
 def _words(text: str) -> float:
     return len(text.split()) + len(_UNSPACED.findall(text[:200])) / 2
 
 
-def meaning(column: Any, name: str, chosen: bool = False) -> str:
+def meaning(column: Column, name: str, chosen: bool = False) -> str:
     """One of number, date, category, text, picture, id and empty."""
     is_id = not chosen and bool(_ID_NAME.search(name))
-    if _is_numeric(column):
+    if is_numeric(column):
         values = numbers(column, name, ".")
         if np.isnan(values).all():
             return "empty"
-        return "id" if is_id or (not chosen and _counts_rows(values)) else "number"
+        return "id" if is_id else "number"
     texts, codes = distinct(column)
     sample = [texts[code].strip() for code in codes[:: max(len(codes) // 300, 1)]]
     sample = [text for text in sample if text.lower() not in MISSING]
@@ -124,9 +124,7 @@ def meaning(column: Any, name: str, chosen: bool = False) -> str:
     if mostly(sum(map(dates.looks_like_one, sample))):
         return "date"
     if mostly(sum(bool(marks(text)) for text in sample)):
-        whole = all(text.isdecimal() for text in sample) and len(texts) == len(codes)
-        counts = whole and not chosen and _counts_rows(numbers(column, name, "."))
-        return "id" if counts else "number"
+        return "number"
     variety = len(texts) / max(int((codes != (texts.index("") if "" in texts else -1)).sum()), 1)
     words = float(np.mean([_words(text) for text in sample]))
     if (words >= 3 and (variety > 0.3 or len(texts) > 200)) or words >= 8:

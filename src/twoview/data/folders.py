@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from twoview.aliases import Floats
 from twoview.data import cells, tables
 from twoview.data.arrays import load_array
+from twoview.data.columns import meanings
 from twoview.data.items import Dataset, Items, find_columns
 from twoview.data.labels import labels_from
 from twoview.data.numerals import marks
@@ -60,25 +62,25 @@ def _holds_numbers(path: Path, encoding: str) -> bool:
     return sum(bool(marks(word)) for word in words) > 0.8 * len(words)
 
 
-def channels_of(items: Items) -> tuple[list[str], np.ndarray]:
-    """A table's numeric columns, less its clock, as (channels, steps)."""
-    table = items.values
+def channels_of(items: Items) -> list[str]:
+    """A table's numeric columns, less its clock."""
     names = [
         name
-        for name in table.column_names
+        for name, meaning in meanings(items).items()
         if items.chosen
         or (
-            cells.name_key(name) not in _CLOCKS
-            and cells.meaning(table[name], name) in ("number", "empty")
+            meaning in ("number", "empty")
+            and cells.name_key(name) not in _CLOCKS
             and not name.startswith("unnamed_")
         )
     ]
     if not names:
         raise InputError("A recording has no column of numbers: check the header and separator.")
-    return names, channel_values(items, names)
+    return names
 
 
-def channel_values(items: Items, names: list[str]) -> np.ndarray:
+def channel_values(items: Items, names: list[str]) -> Floats:
+    """These columns as (channels, steps)."""
     found = find_columns(items.values.column_names, names)
     return np.stack([cells.numbers(items.values[name], name, items.decimal) for name in found])
 
@@ -91,17 +93,15 @@ def _recordings(paths: list[Path], encoding: str, names: list[str]) -> Items:
             continue
         table = tables.read_table(path, encoding)
         try:
-            names = names or channels_of(table)[0]
+            names = names or channels_of(table)
             values.append(channel_values(table, names))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return Items("arrays", values, channels=names)
 
 
-def folder_parts(
-    root: Path, encoding: str, columns: list[str], size: int | None
-) -> Iterator[Dataset]:
-    """The folder's commonest sort of file. Subfolders give the labels."""
+def _survey(root: Path) -> tuple[str, Counter[str]]:
+    """The folder's commonest sort of file, and how many files have each suffix."""
     suffixes = Counter(map(_suffix, _walk(str(root))))
     totals: Counter[str] = Counter()
     for suffix in suffixes.keys() & _CONTENTS.keys():
@@ -109,9 +109,26 @@ def folder_parts(
     if not totals:
         found = f"only {some(suffixes)} files" if suffixes else "no files"
         raise InputError(f"{root} has {found}: give a folder of images, texts or recordings.")
-    content = max(sorted(totals), key=totals.__getitem__)
+    return max(sorted(totals), key=totals.__getitem__), suffixes
+
+
+def is_item(path: Path, root: Path) -> bool:
+    """Whether reading the folder reads this file, by any name."""
+    content = _CONTENTS.get(path.suffix.lower())
+    if content is None or content != _survey(root)[0]:
+        return False
+    return any(
+        path.samefile(root / name) for name in _walk(str(root)) if _suffix(name) in _CONTENTS
+    )
+
+
+def folder_parts(
+    root: Path, encoding: str, columns: list[str], size: int | None
+) -> Iterator[Dataset]:
+    """The folder's commonest sort of file. Subfolders give the labels."""
+    content, suffixes = _survey(root)
     others = sorted(suffix for suffix in suffixes if _CONTENTS.get(suffix) != content)
-    left_out = suffixes.total() - totals[content]
+    left_out = sum(suffixes[suffix] for suffix in others)
     notes = [f"Left out {left_out:,} files of other types: {some(others)}."] if left_out else []
 
     names = (name for name in _walk(str(root)) if _CONTENTS.get(_suffix(name)) == content)
@@ -129,4 +146,4 @@ def folder_parts(
                 texts = [_text(path, encoding) for path in paths]
                 items = Items("texts", pa.array(texts, pa.large_string()))
         labels = labels_from([name.rpartition("/")[0] for name in ids], "classes")
-        yield Dataset(items, ids, labels, notes=notes)
+        yield Dataset(items, ids, labels, notes=notes, numbered=False)

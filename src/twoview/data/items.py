@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from twoview.aliases import Rows, Strings
 from twoview.data.cells import name_key
 from twoview.data.labels import Labels
 from twoview.errors import InputError, some
+from twoview.options import Target
 
-Rows = NDArray[np.int64]
 MAX_COLUMNS = 50_000
+LABEL, INDEX = "the label", "a stored index"  # Why a column is excluded
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Items:
     decimal: str | None = "."  # The file's decimal mark, if it shows one
     chosen: bool = False  # The user named these columns, so none is left out as an id
     first_row: int = 0  # Where a part of a long file starts, for messages
+    named: bool = True  # False where a table's column names were made up for an array
+    excluded: dict[str, str] = field(default_factory=dict)  # Columns that are no input, and why
 
     def __len__(self) -> int:
         return int(self.values.shape[0]) if self.form == "sparse" else len(self.values)
@@ -40,6 +43,14 @@ class Items:
     def shape(self) -> tuple[int, ...]:
         """One item's shape, where all have the same."""
         return tuple(getattr(self.values, "shape", ())[1:])
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of a table's columns or a recording's channels. An array's are x0, x1..."""
+        if self.form == "table":
+            return list(self.values.column_names)
+        is_matrix = self.form in ("array", "sparse") and len(self.shape) == 1
+        return [f"x{at}" for at in range(self.shape[0])] if is_matrix else self.channels
 
     def take(self, rows: Rows) -> "Items":
         if isinstance(self.values, list):
@@ -59,17 +70,32 @@ class Items:
 
 
 @dataclass(frozen=True)
+class LabelFile:
+    """A file of labels that has been read, but not yet matched to the items."""
+
+    path: Path
+    table: pa.Table
+    column: str
+    target: Target
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Items with their ids, and whatever else is known about them."""
 
     items: Items
     given_ids: list[str] | None = None
     labels: Labels | None = None
-    groups: NDArray[Any] | None = None
-    same: NDArray[Any] | None = None
+    groups: Strings | None = None  # Blank where an item has none
+    same: Strings | None = None
     pair: Items | None = None
     roles: dict[str, str] = field(default_factory=dict)  # Which column gave the id, the label...
     notes: list[str] = field(default_factory=list)
+    numbered: bool = True  # The ids are positions, which change when the data is sorted
+    joined_by_position: bool = False  # A file gave the labels, and nothing in it confirms them
+    window_labels: LabelFile | None = None  # Waits until the recordings are cut
+    recordings: Strings | None = None  # For windows: a hash of the recording that each is from
+    spans: Rows | None = None  # For the windows of a single recording: each one's start and end
 
     def __len__(self) -> int:
         return len(self.items)
@@ -87,15 +113,23 @@ class Dataset:
 
     def take(self, rows: Rows) -> "Dataset":
         ids = self.ids
+        known = {
+            name: None if (values := getattr(self, name)) is None else values.take(rows, 0)
+            for name in ("groups", "same", "recordings", "spans")
+        }
         return replace(
             self,
             items=self.items.take(rows),
             given_ids=[ids[row] for row in rows],
             labels=None if self.labels is None else self.labels.take(rows),
-            groups=None if self.groups is None else self.groups[rows],
-            same=None if self.same is None else self.same[rows],
             pair=None if self.pair is None else self.pair.take(rows),
+            **known,  # type: ignore[arg-type]
         )
+
+
+def pick(rows: int | Rows, most: int, seed: int | list[int] = 0) -> Rows:
+    """A sorted random sample of these rows, or of so many."""
+    return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
 
 
 def find_columns(present: Iterable[str], wanted: Iterable[str]) -> list[str]:
@@ -112,7 +146,7 @@ def find_columns(present: Iterable[str], wanted: Iterable[str]) -> list[str]:
     return [spelling for spelling in found.values() if spelling is not None]
 
 
-def named_table(columns: list[Any], names: Iterable[object]) -> pa.Table:
+def named_table(columns: list[pa.Array], names: Iterable[object]) -> pa.Table:
     """A table with tidy, distinct column names."""
     if len(columns) > MAX_COLUMNS:
         raise InputError(

@@ -1,232 +1,181 @@
-"""The one way in: anything a user has, to a `Dataset`."""
+"""The one reading order, for every command and for Python.
+
+source → typed cells → roles → items and their second view → labels → windows → the labels of
+windows. After each source of labels, the columns that hold them are excluded from the inputs.
+"""
 
 import codecs
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import product
+from collections.abc import Iterator, Sized
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from twoview.data import cells, tables
-from twoview.data.arrays import items_from, load_array, main_array
-from twoview.data.folders import folder_parts
-from twoview.data.items import Dataset, Items, find_columns
-from twoview.data.joining import aligned, labels_in_file
+from twoview.data import cells, label_columns, label_files, shaping, tables
+from twoview.data.items import LABEL, Dataset, find_columns
+from twoview.data.joining import aligned
 from twoview.data.labels import keys_from, labels_from, one_each
+from twoview.data.sources import Roles, existing, parts_of
 from twoview.errors import InputError, some
-from twoview.options import Names, Reading
-
-PART_ITEMS = 4096
+from twoview.options import Reading, with_parameters
 
 
-def _names(given: Names, present: Sequence[str] = ()) -> list[str]:
-    if isinstance(given, str):
-        return [given] if given in present else [name.strip() for name in given.split(",")]
-    return [str(name) for name in given or ()]
+@dataclass(frozen=True)
+class Given:
+    """The data as a user gave it. `values` has labels, groups or keys that came as arrays."""
 
+    source: object
+    how: Reading = field(default_factory=Reading)
+    values: dict[str, object] = field(default_factory=dict)
 
-def _roles(names: Sequence[str], reading: Reading) -> dict[str, str]:
-    wanted = {"id": reading.id, "groups": reading.groups, "same": reading.same}
-    wanted["label"] = None if reading.labels else reading.label
-    roles = {role: find_columns(names, [name])[0] for role, name in wanted.items() if name}
-    if reading.labels and reading.label:  # The file overrides the column, which is still no input
-        same_name = [n for n in names if cells.name_key(n) == cells.name_key(reading.label)]
-        roles |= {"label": same_name[0]} if same_name else {}
-    return roles
-
-
-def _annotated(items: Items, roles: dict[str, str], cells_of: Any, reading: Reading) -> Dataset:
-    def values(role: str) -> list[Any]:
-        return one_each(cells_of(roles[role]), len(items), roles[role])
-
-    return Dataset(
-        items,
-        given_ids=[str(name) for name in values("id")] if "id" in roles else None,
-        labels=labels_from(values("label"), reading.target) if "label" in roles else None,
-        groups=keys_from(values("groups")) if "groups" in roles else None,
-        same=keys_from(values("same")) if "same" in roles else None,
-        roles=roles,
-    )
-
-
-def _from_table(items: Items, reading: Reading) -> Dataset:
-    table, names = items.values, items.values.column_names
-    roles = _roles(names, reading)
-    first = find_columns(names, _names(reading.columns, names))
-    second = [] if reading.pair is not None else _names(reading.pair_columns, names)
-    second = find_columns(names, second)
-    for wanted, name in product((reading.usual_id or "id", "id"), names):
-        if (
-            "id" not in roles
-            and cells.name_key(name) == cells.name_key(wanted)
-            and name not in first + second
+    @classmethod
+    def of(
+        cls,
+        X: object,
+        y: object = None,
+        pair: object = None,
+        same: object = None,
+        groups: object = None,
+    ) -> "Given":
+        """From the estimator's arguments. A string for y, same or groups names a column."""
+        given = {"label": y, "same": same, "groups": groups}
+        if isinstance(y, str | os.PathLike) and (
+            not isinstance(y, str) or y.lower().endswith(tables.SUFFIXES)
         ):
-            roles["id"] = name
-    if roles.get("label") in first + second:
-        raise InputError(f"{roles['label']!r} is the label, so it cannot be an input as well.")
-    if both := set(first) & set(second):
-        raise InputError(f"{some(both)} cannot be in both views: a model would only copy it.")
-    taken = {*second, *roles.values()}
-    if "id" in roles and cells.meaning(table[roles["id"]][:100], "") == "picture":
-        taken.remove(roles["id"])  # A path is both the id and the item
-    rest = [name for name in names if name not in taken]
-    view = replace(items, values=table.select(first or rest), chosen=items.chosen or bool(first))
-    data = _annotated(view, roles, lambda name: table[name].to_pylist(), reading)
-    pair = replace(items, values=table.select(second), chosen=True) if second else None
-    return replace(data, pair=pair)
+            given["labels"] = str(given.pop("label"))
+        named: dict[str, Any] = {r: name for r, name in given.items() if isinstance(name, str)}
+        if named.keys() - {"labels"} and isinstance(X, Dataset):
+            raise InputError(f"Name the {some(named)} column in twoview.read, which has the table.")
+        values = {r: v for r, v in given.items() if v is not None and r not in named}
+        for role, other in (*values.items(), ("pair", pair)):
+            _require_same_order(X, other, "y" if role == "label" else role)
+        return cls(X, Reading(pair=pair, **named), values)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that reading it opens."""
+        given = self.source, self.how.pair, self.how.labels
+        return [Path(path).expanduser() for path in given if isinstance(path, str | os.PathLike)]
 
 
-def _from_items(items: Items, reading: Reading) -> Dataset:
-    if not len(items):
-        raise InputError("The data has no items.")
-    if items.form == "table":
-        return _from_table(items, reading)
-    _refuse_columns(reading)
-    return Dataset(items)
+@dataclass(frozen=True)
+class Layout:
+    """What a run, or the options of a new one, add to reading."""
+
+    roles: Roles = field(default_factory=dict)  # Used where the data has these columns
+    window: int | None = None
+    stride: int | None = None
+    channels: list[str] = field(default_factory=list)
 
 
-def _refuse_columns(reading: Reading, *allowed: str) -> None:
-    if reading.pair is not None:
-        allowed += ("pair_columns", "id")
-    if reading.labels:
-        allowed += ("label",)
-    for role in ("columns", "pair_columns", "id", "label", "groups", "same"):
-        if role not in allowed and getattr(reading, role):
-            raise InputError(f"{role} names a column, but the data is not a table: leave it out.")
-
-
-def _from_archive(arrays: dict[str, Any], reading: Reading) -> Dataset:
-    items = items_from(main_array(arrays, _names(reading.columns)))
-    roles = ({"id": "ids"} if "ids" in arrays else {}) | _roles(list(arrays), reading)
-    data = _annotated(items, roles, arrays.get, reading)
-    if reading.pair_columns and reading.pair is None:
-        second = items_from(main_array(arrays, _names(reading.pair_columns)))
-        return replace(data, pair=aligned(data, Dataset(second)))
-    return data
-
-
-def existing(path: Any) -> Path:
-    found = Path(path).expanduser()
-    if not os.path.exists(found):  # noqa: PTH110 - Path.exists raises on a text too long for a name
-        raise InputError(
-            f"{str(path)[:200]} does not exist: check the path, or pass texts as a list."
-        )
-    return found
-
-
-def _parts(source: Any, reading: Reading, whole: bool) -> Iterator[Dataset]:
-    if not isinstance(source, str | os.PathLike):
-        yield _from_items(items_from(source), reading)
-        return
-    path = existing(source)
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        _refuse_columns(reading, "columns")
-        size = None if whole else PART_ITEMS
-        yield from folder_parts(path, reading.encoding, _names(reading.columns), size)
-    elif suffix in cells.PICTURE_SUFFIXES:
-        yield Dataset(Items("pictures", [path]), [path.name])
-    elif suffix in (".npy", ".npz"):
-        loaded = load_array(path)
-        if isinstance(loaded, dict):
-            yield _from_archive(loaded, reading)
-        elif whole or loaded.ndim < 2:
-            yield _from_items(
-                items_from(loaded[None, None] if loaded.ndim == 1 else loaded), reading
+def _require_same_order(X: Any, other: Any, name: str) -> None:
+    """Pandas users expect rows to meet by index and scikit-learn's by position, so both must."""
+    if hasattr(X, "iloc") and hasattr(other, "iloc") and len(X) == len(other):
+        ours, theirs = X.index, other.index
+        if ours.is_unique and not ours.equals(theirs) and ours.isin(theirs).all():
+            raise InputError(
+                f"{name} has the index of X in another order: pass {name}.loc[X.index] to match "
+                f"rows by index, or {name}.reset_index(drop=True) and X likewise for position."
             )
-        else:
-            for start in range(0, len(loaded), PART_ITEMS):  # A new map, so that pages are let go
-                items = items_from(load_array(path)[start : start + PART_ITEMS])
-                yield _from_items(replace(items, first_row=start), reading)
-    elif suffix not in tables.SUFFIXES:
-        known = ", ".join((*tables.SUFFIXES, ".npy", ".npz"))
-        raise InputError(f"{path} is of a type that twoview cannot read: use a folder or {known}.")
-    elif whole:
-        yield _from_table(tables.read_table(path, reading.encoding), reading)
-    else:
-        yield from (
-            _from_table(part, reading) for part in tables.table_parts(path, reading.encoding)
-        )
 
 
-def _checked(reading: Reading) -> Reading:
+def _checked(how: Reading) -> Reading:
     try:
-        return replace(reading, encoding=codecs.lookup(reading.encoding).name)
+        return replace(how, encoding=codecs.lookup(how.encoding).name)
     except LookupError:
-        raise InputError(f"Unknown encoding {reading.encoding!r}: try cp1252 or utf-16.") from None
+        raise InputError(f"Unknown encoding {how.encoding!r}: try cp1252 or utf-16.") from None
 
 
-def read_parts(source: Any, reading: Reading) -> Iterator[Dataset]:
-    """The items a part at a time, in bounded memory. Second files are not joined."""
-    return _parts(source, _checked(reading), whole=False)
+def _second_view(data: Dataset, how: Reading) -> Dataset:
+    """The other file, with its id found, and without the columns that have a role in the first."""
+    own = Reading(columns=how.pair_columns, encoding=how.encoding)
+    usual = {role: name for role, name in data.roles.items() if role != "label"}
+    usual |= {"id": how.id} if how.id else {}
+    other = (
+        how.pair if isinstance(how.pair, Dataset) else next(parts_of(how.pair, own, usual, True))
+    )
+    if how.id and other.items.form == "table" and "id" not in other.roles:
+        find_columns(other.items.columns, [how.id])
+    return other
 
 
-def read_with(source: Any, reading: Reading) -> Dataset:
-    reading = _checked(reading)
-    [data] = [source] if isinstance(source, Dataset) else _parts(source, reading, whole=True)
-    if reading.pair is not None:
-        how = Reading(columns=reading.pair_columns, encoding=reading.encoding)
-        other = read_with(reading.pair, how)
-        if other.items.form == "table":
-            other = _without_roles(other, reading)
-        data = replace(data, pair=aligned(data, other))
-    if reading.labels:
-        given = labels_in_file(existing(reading.labels), data, reading.label, reading.encoding)
-        data = replace(data, labels=labels_from(given, reading.target))
+def _series_names(values: dict[str, object]) -> Roles:
+    names = {role: getattr(given, "name", None) for role, given in values.items()}
+    return {role: name for role, name in names.items() if isinstance(name, str)}
+
+
+def _with_values(data: Dataset, values: dict[str, object]) -> Dataset:
+    for role, given in values.items():
+        cells = one_each(given, len(data), "y" if role == "label" else role)
+        if role == "label":
+            data = replace(data, labels=labels_from(cells), joined_by_position=False)
+        else:
+            data = replace(data, **{role: keys_from(cells)})  # type: ignore[arg-type]
     return data
 
 
-def _without_roles(other: Dataset, reading: Reading) -> Dataset:
-    """The second view's table, with its id found and without a copy of the label."""
-    if reading.pair_columns and reading.id and "id" not in other.roles:
-        how = Reading(columns=reading.pair_columns, id=reading.id, encoding=reading.encoding)
-        return read_with(reading.pair, how)
-    table = other.items.values
-    if reading.id and cells.name_key(reading.id) != cells.name_key(other.roles.get("id", "")):
-        [name] = find_columns(table.column_names, [reading.id])
-        other = replace(other, given_ids=cells.strings(table[name]).to_pylist(), roles={"id": name})
-    asked = (reading.id, reading.label, reading.groups, reading.same)
-    special = {cells.name_key(name) for name in asked if name}
-    kept = [name for name in table.column_names if cells.name_key(name) not in special]
-    return replace(other, items=replace(other.items, values=table.select(kept)))
+def load(given: Given, layout: Layout | None = None) -> Dataset:
+    """All the items. Without a layout, the labels of windows wait in the result."""
+    how, names, cut = _checked(given.how), _series_names(given.values), layout or Layout()
+    label_names = [name for name in (how.label, names.pop("label", None)) if name]
+    data = given.source
+    if not isinstance(data, Dataset):
+        data = next(parts_of(data, how, cut.roles | names, whole=True))
+    if how.pair is not None:
+        data = replace(data, pair=aligned(data, _second_view(data, how)))
+    if how.labels:
+        file = label_files.open_labels(existing(how.labels), data, how)
+        label_names.append(file.column)
+        waits = label_files.names_windows(file, data) and (cut.window or not layout)
+        data = replace(data, window_labels=file) if waits else label_files.joined(data, file)
+    of_windows: dict[str, object] = {
+        role: values
+        for role, values in given.values.items()
+        if cut.window and isinstance(values, Sized) and len(values) != len(data)
+    }
+    data = _with_values(data, {r: v for r, v in given.values.items() if r not in of_windows})
+    if label_names or given.values or not isinstance(given.source, Dataset):
+        data = label_columns.marked(data, label_names)
+    if cut.window:
+        data = _with_values(shaping.windows(data, cut.window, cut.stride, cut.channels), of_windows)
+    if layout and (data.window_labels or of_windows):
+        data = label_files.joined(data, data.window_labels) if data.window_labels else data
+        data = label_columns.marked(data, [])
+    return data
 
 
-def read(source: Any, **how: Any) -> Dataset:
+def load_parts(given: Given, layout: Layout) -> Iterator[Dataset]:
+    """The items a part at a time, in bounded memory where the source allows it."""
+    # A window may span two parts of a file, and a second file is joined as a whole.
+    if layout.window or given.how.pair is not None:
+        return iter([load(given, layout)])
+    return parts_of(given.source, _checked(given.how), layout.roles, whole=False)
+
+
+def label_among(columns: list[str], data: Dataset, side: int) -> str | None:
+    """The first of these columns that holds the data's label."""
+    excluded = data.sides[min(side, len(data.sides) - 1)].excluded
+    keys = {cells.name_key(name) for name, why in excluded.items() if why == LABEL}
+    return next((name for name in columns if cells.name_key(name) in keys), None) if keys else None
+
+
+def read(source: object, **how: Any) -> Dataset:
     """Read a file, a folder or a data frame, saying which columns play which part.
 
-    The keywords are the fields of `Reading`. The result is accepted wherever data is.
+    The result is accepted wherever data is.
+
+    >>> import twoview
+    >>> rows = [{"id": "a", "size": 1.5, "grade": "low"}, {"id": "b", "size": 9, "grade": None}]
+    >>> data = twoview.read(rows, label="grade")
+    >>> data.ids, data.labels.classes
+    (['a', 'b'], ['low'])
+
+    Parameters
+    ----------
+    source
+        A path, an array, a data frame, or a list of texts, pictures, arrays or records.
     """
-    return read_with(source, Reading(**how))
+    return load(Given(source, Reading(**how)))
 
 
-def dataset(
-    X: Any,
-    y: Any = None,
-    pair: Any = None,
-    same: Any = None,
-    groups: Any = None,
-    id: str | None = None,
-) -> Dataset:
-    """What the estimator's methods were given. A string for y, same or groups names a column."""
-    given = {"label": y, "same": same, "groups": groups}
-    named = {role: name for role, name in given.items() if isinstance(name, str)}
-    if isinstance(y, os.PathLike) or named.get("label", "").lower().endswith(tables.SUFFIXES):
-        named = {role: name for role, name in named.items() if role != "label"} | {"labels": y}
-    elif y is not None and "label" not in named and hasattr(X, "columns"):
-        # A frame that still holds its labels must not learn from them.
-        copies = [name for name in X.columns if name == getattr(y, "name", None) and name != 0]
-        if copies and np.array_equal(X[copies[0]], y):
-            named["label"] = str(copies[0])
-    if named.keys() - {"labels"} and isinstance(X, Dataset):
-        raise InputError(f"Name the {some(named)} column in twoview.read, which has the table.")
-    data = read(X, pair=pair, usual_id=id, **named)
-    if y is not None and not isinstance(y, str | os.PathLike):
-        data = replace(data, labels=labels_from(one_each(y, len(data), "y")))
-    for role in ("same", "groups"):
-        if given[role] is not None and role not in named:
-            keys: Any = {role: keys_from(one_each(given[role], len(data), role))}
-            data = replace(data, **keys)
-    return data
+read.__doc__ = with_parameters(read.__doc__, Reading)

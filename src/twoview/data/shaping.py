@@ -1,17 +1,19 @@
 """Changes to what counts as an item: windows of recordings, and pictures with captions."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
-from twoview.data import cells
+from twoview.aliases import Array, Floats, Rows
+from twoview.data.columns import meaning_columns
 from twoview.data.folders import channel_values, channels_of
 from twoview.data.items import Dataset, Items
+from twoview.data.labels import key_codes
 from twoview.errors import InputError, some
 
 
-def recordings(items: Items) -> list[Any]:
+def recordings(items: Items) -> list[Array]:
     """Each item as (channels, steps)."""
     if items.form not in ("array", "arrays"):
         raise InputError(
@@ -24,26 +26,27 @@ def recordings(items: Items) -> list[Any]:
     return found
 
 
-def _commonest(values: Any) -> Any:
+def _commonest(values: Floats) -> float:
     distinct, counts = np.unique(values, return_counts=True)
-    return distinct[counts.argmax()]
+    return float(distinct[counts.argmax()])
 
 
-def _runs(data: Dataset, channels: list[str]) -> tuple[Items, list[Any]]:
+def _split_table(data: Dataset, channels: list[str]) -> tuple[Items, list[Rows]]:
     """A table with one row a step, as one recording for each group; and each one's rows."""
     items = data.items
-    names = channels or channels_of(items)[0]
+    names = channels or channels_of(items)
     values = channel_values(items, names)
-    groups = np.zeros(len(data), int) if data.groups is None else data.groups
+    groups = np.zeros(len(data), int) if data.groups is None else key_codes(data.groups)
     order = np.argsort(groups, kind="stable")
     rows = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    return Items("arrays", [values[:, run] for run in rows], channels=names), rows
+    signals = [values[:, run] for run in rows]
+    return Items("arrays", signals, names, excluded=items.excluded), rows
 
 
 def windows(data: Dataset, window: int, stride: int | None, channels: list[str]) -> Dataset:
     """Items named `recording:start-end`. A recording shorter than the window is one item."""
     by_step = data.items.form == "table"
-    items, rows = _runs(data, channels) if by_step else (data.items, [])
+    items, rows = _split_table(data, channels) if by_step else (data.items, [])
     signals = recordings(items)
     spans = [
         (owner, start, min(start + window, signal.shape[1]))
@@ -53,8 +56,9 @@ def windows(data: Dataset, window: int, stride: int | None, channels: list[str])
     owners = np.array([owner for owner, _, _ in spans])
     cut = [signals[owner][:, start:end] for owner, start, end in spans]
     if by_step:
-        names = [str(owner) for owner in range(len(signals))]
+        names = ["0"] if data.groups is None else [data.groups[run[0]] for run in rows]
         result = data.take(np.array([rows[owner][start] for owner, start, _ in spans]))
+        result = replace(result, numbered=data.groups is None)
         if data.labels is not None:
             summary = np.mean if data.labels.classes is None else _commonest
             values = [summary(data.labels.values[rows[o][a:b]]) for o, a, b in spans]
@@ -70,11 +74,13 @@ def windows(data: Dataset, window: int, stride: int | None, channels: list[str])
         if len(other) != len(spans):
             raise InputError(f"Paired recordings, such as {some(names[:3])}, differ in length.")
         result = replace(result, pair=other.items)
+    hashes = [xxh3_64_hexdigest(np.ascontiguousarray(s, np.float32).data) for s in signals]
     return replace(
         result,
-        items=Items("arrays", cut, channels=items.channels),
+        items=Items("arrays", cut, items.channels, excluded=items.excluded),
         given_ids=[f"{names[owner]}:{start}-{end}" for owner, start, end in spans],
-        groups=owners if result.groups is None else result.groups,
+        recordings=np.array(hashes, object)[owners],
+        spans=np.array(spans)[:, 1:] if len(signals) == 1 else None,
     )
 
 
@@ -83,10 +89,8 @@ def captioned(data: Dataset) -> Dataset:
     items = data.items
     if items.form != "table" or data.pair is not None or data.same is not None:
         return data
-    head = items.values[:1000]
-    meanings = {name: cells.meaning(head[name], name) for name in head.column_names[:100]}
-    pictures = [name for name, meaning in meanings.items() if meaning == "picture"]
-    texts = [name for name, meaning in meanings.items() if meaning == "text"]
+    head = replace(items, values=items.values[:1000].select(items.columns[:100]), chosen=False)
+    pictures, texts = (meaning_columns(head, meaning)[0] for meaning in ("picture", "text"))
     if len(pictures) != 1 or not texts:
         return data
     first, second = (replace(items, values=items.values.select(n)) for n in (pictures, texts))

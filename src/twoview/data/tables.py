@@ -4,11 +4,11 @@ import csv
 import io
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from twoview.data import layout
 from twoview.data.cells import category_key, strings
-from twoview.data.items import Items, named_table
+from twoview.data.items import INDEX, Items, named_table
 from twoview.data.numerals import decimal_mark, marks
 from twoview.errors import InputError
 
@@ -105,69 +105,84 @@ def _delimited(path: Path, encoding: str, keep_blank: bool) -> Iterator[Items]:
     decimal = decimal or ("." if separator == "," else None)
     if whole and skipped == len(rows):
         return
-    ragged: list[Any] = []
-
-    def on_ragged(row: Any) -> str:
-        if not row.text.strip(f"{separator} \t\x1a"):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    slots = [str(at) for at in range(len(names))]
-    quotes_checked = False
-    try:
-        for batch in arrow_csv.open_csv(
-            path,
-            arrow_csv.ReadOptions(
-                use_threads=False,
-                block_size=MAX_ROW_BYTES,
-                skip_rows=lines[skipped],
-                column_names=slots,
-                encoding=encoding,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=not keep_blank,
-                invalid_row_handler=on_ragged,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(slots, pa.string())),
-        ):
-            if not quotes_checked and any(_has_line_break(cells) for cells in batch.columns):
-                quotes_checked = _check_quotes(path, encoding, separator)
-            yield Items("table", named_table(batch.columns, names), decimal=decimal)
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        _check_quotes(path, encoding, separator, strict=not ragged)
-        if not ragged:
-            raise InputError(
-                f"{path} cannot be read ({error}); a row may hold {MAX_ROW_BYTES >> 20} MB at most."
-            ) from None
-        row = ragged[0]
-        raise InputError(
-            f"Row {row.number} of {path} has {row.actual_columns} cells where the header has "
-            f"{row.expected_columns} ({row.text[:60]!r}): mend it, or put quotes around a cell "
-            f"that holds {separator!r}."
-        ) from None
+    layout_of_file = path, separator, lines[skipped], len(names), keep_blank
+    done, finished = 0, False
+    if encoding == "utf-8":
+        with suppress(pa.ArrowInvalid):
+            for columns in _plain_rows(*layout_of_file):
+                if any(map(_has_line_break, columns)):
+                    break
+                done += len(columns[0])
+                yield Items("table", named_table(columns, names), decimal=decimal)
+            else:
+                finished = True
+    if not finished:
+        rest = islice(_strict_rows(*layout_of_file, encoding), done, None)
+        while part := list(islice(rest, PART_ROWS)):
+            columns = [pa.array(cells, pa.string()) for cells in zip(*part, strict=True)]
+            yield Items("table", named_table(columns, names), decimal=decimal)
 
 
-def _has_line_break(cells: Any) -> bool:
+def _plain_rows(
+    path: Path, separator: str, skipped: int, width: int, keep_blank: bool
+) -> Iterator[list[pa.Array]]:
+    """Columns by Arrow, which is fast but lets a stray quote swallow the rows after it.
+
+    It gets no callback or codec: its threads would release them while Python exits, and abort.
+    """
+    slots = [str(at) for at in range(width)]
+    for batch in arrow_csv.open_csv(
+        path,
+        arrow_csv.ReadOptions(
+            use_threads=False, block_size=MAX_ROW_BYTES, skip_rows=skipped, column_names=slots
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=not keep_blank
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(slots, pa.string())),
+    ):
+        yield batch.columns
+
+
+def _has_line_break(cells: pa.Array) -> bool:
     content = cells.buffers()[2]
     return content is not None and b"\n" in content.to_pybytes()
 
 
-def _check_quotes(path: Path, encoding: str, separator: str, strict: bool = True) -> bool:
-    """Arrow lets a stray quote swallow the rows after it. Python's strict reader does not."""
+def _strict_rows(
+    path: Path, separator: str, skipped: int, width: int, keep_blank: bool, encoding: str
+) -> Iterator[list[str]]:
+    """The same rows by Python's reader, which names the line at fault."""
     with opened(path, encoding) as file:
-        reader, line = csv.reader(file, delimiter=separator, strict=strict), 0
+        taken: list[str] = []
+        lines = (taken.append(line) or line for line in islice(file, skipped, None))  # type: ignore[func-returns-value]
+        line = skipped + 1
         try:
-            for _ in reader:
-                line = reader.line_num
-        except csv.Error:
-            raise csv.Error(f"on line {line + 1}") from None
-    return True
+            for row in csv.reader(lines, delimiter=separator):
+                text = "".join(taken)
+                if len(taken) > 1:  # Only a well-formed quote may span lines
+                    next(csv.reader(taken, delimiter=separator, strict=True))
+                if len(text) > MAX_ROW_BYTES:
+                    raise csv.Error("field larger than the limit")
+                if len(row) == width or (keep_blank and not row):
+                    yield row or [""] * width
+                elif text.strip(f"{separator} \t\x1a\r\n"):
+                    raise InputError(
+                        f"Row {line} of {path} has {len(row)} cells where the header has {width} "
+                        f"({text.strip()[:60]!r}): mend it, or put quotes around a cell that "
+                        f"holds {separator!r}."
+                    )
+                line += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            if "larger" in str(error) and len(taken) == 1:
+                raise InputError(
+                    f"Row {line} of {path} is over the limit of {MAX_ROW_BYTES >> 20} MB: split it."
+                ) from None
+            raise csv.Error(f"on line {line}") from None
 
 
-def _cell_text(cell: Any) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return cell.isoformat() if isinstance(cell, date) else str(cell)
@@ -213,8 +228,11 @@ def _parquet(path: Path) -> Iterator[Items]:
     from pyarrow import parquet
 
     try:
-        for batch in parquet.ParquetFile(path, pre_buffer=False).iter_batches(PART_ROWS):
-            yield Items("table", named_table(batch.columns, batch.schema.names))
+        file = parquet.ParquetFile(path, pre_buffer=False)
+        stored = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        index = {name: INDEX for name in stored if isinstance(name, str)}
+        for batch in file.iter_batches(PART_ROWS):
+            yield Items("table", named_table(batch.columns, batch.schema.names), excluded=index)
     except pa.ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
 
@@ -253,7 +271,7 @@ def table_parts(path: Path, encoding: str, keep_blank: bool = False) -> Iterator
         keep = typed or part.values.num_columns == 1
         table = part.values if keep else _without_blank_rows(part.values)
         if len(table):
-            yield Items("table", table, [], path.parent, part.decimal, part.chosen, count)
+            yield replace(part, values=table, root=path.parent, first_row=count)
             count, last = count + len(table), table
     if last is None:
         raise InputError(f"{path} has no rows of data.")
@@ -264,4 +282,4 @@ def table_parts(path: Path, encoding: str, keep_blank: bool = False) -> Iterator
 def read_table(path: Path, encoding: str, keep_blank: bool = False) -> Items:
     first, *others = table_parts(path, encoding, keep_blank)
     whole = pa.concat_tables([part.values for part in (first, *others)], promote_options="default")
-    return Items("table", whole, [], first.root, first.decimal, first.chosen)
+    return replace(first, values=whole)

@@ -1,5 +1,6 @@
 """Results to files. A file appears whole or not at all, and text stays text in a spreadsheet."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -9,17 +10,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from twoview.errors import InputError
+from twoview.aliases import Floats
 
 # A plain signed number is no formula. A guard that is already there is doubled, so it survives.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+$)'*(?:\s*[=+\-@]|[\t\r])")
-Part = tuple[list[str], NDArray[np.float32]]
+Part = tuple[list[str], Floats]
 
 
 def guarded(text: str) -> str:
@@ -30,17 +30,14 @@ def unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and _FORMULA.match(text[1:]) else text
 
 
-def output_path(path: Path | str, suffixes: tuple[str, ...]) -> Path:
-    """Check a destination before the work that fills it."""
-    path = Path(path)
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"Cannot write {path}: give a file that ends in {' or '.join(suffixes)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return Path(os.environ.get("TWOVIEW_CACHE") or home / "twoview")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
+    """A file to fill, which takes the path's place only if the block succeeds."""
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
@@ -51,7 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _guard_table(table: pa.Table) -> pa.Table:
     columns = [
-        pa.array([guarded(text) for text in column.to_pylist()], pa.string())
+        pa.array([text and guarded(text) for text in column.to_pylist()], pa.string())
         if pa.types.is_string(column.type)
         else column
         for column in table.columns
@@ -74,7 +71,7 @@ def _write_tables(path: Path, tables: Iterator[pa.Table]) -> None:
             writer.write_table(table)
 
 
-def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
+def write_columns(path: Path, columns: Mapping[str, object]) -> None:
     with replacing(path) as partial:
         _write_tables(partial, iter([pa.table(dict(columns))]))
 
@@ -96,7 +93,7 @@ def _write_archive(path: Path, parts: Iterable[Part]) -> None:
 
         with zipfile.ZipFile(path, "w") as archive:
 
-            def entry(name: str, dtype: str, *shape: int) -> Any:
+            def entry(name: str, dtype: str, *shape: int) -> IO[bytes]:
                 file = archive.open(f"{name}.npy", "w", force_zip64=True)
                 header = {"descr": dtype, "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)

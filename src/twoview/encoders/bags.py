@@ -5,24 +5,28 @@ subwords once a batch, however often they occur.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from twoview.aliases import Rows
 from twoview.encoders.base import Encoder, Group
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Sparse = tuple[Tensor, Tensor, Tensor]  # A CSR matrix's columns, row starts and values
 
 
-def _tensors(matrix: Any) -> Sparse:
+def _tensors(matrix: "csr_array") -> Sparse:
     columns, starts = (torch.from_numpy(x).int() for x in (matrix.indices, matrix.indptr))
     return columns, starts, torch.from_numpy(matrix.data).float()
 
 
-def used_columns(matrix: Any) -> tuple[Any, Any]:
+def used_columns(matrix: "csr_array") -> tuple[Rows, "csr_array"]:
     """The columns that hold something, and the CSR matrix of those alone."""
     present = np.zeros(matrix.shape[1], bool)
     present[matrix.indices] = True
@@ -38,7 +42,7 @@ class Bags(NamedTuple):
     levels: list[Sparse]
 
     @classmethod
-    def of(cls, *matrices: Any) -> "Bags":
+    def of(cls, *matrices: "csr_array") -> "Bags":
         """The product of CSR matrices, whose last has one column for each row of the table."""
         levels, used = [], None
         for matrix in matrices:
@@ -46,7 +50,7 @@ class Bags(NamedTuple):
             levels.append(_tensors(compact))
         return cls(torch.from_numpy(used), levels[::-1])
 
-    def to(self, device: torch.device, non_blocking: bool = False) -> "Bags":
+    def to(self, device: torch.device, *, non_blocking: bool = False) -> "Bags":
         def move(tensor: Tensor) -> Tensor:
             return tensor.to(device, non_blocking=non_blocking)
 
@@ -60,7 +64,7 @@ class Padded(NamedTuple):
     weights: Tensor
 
     @classmethod
-    def of(cls, matrix: Any) -> "Padded":
+    def of(cls, matrix: "csr_array") -> "Padded":
         lengths = torch.from_numpy(np.diff(matrix.indptr))
         filled = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]
         rows, weights = torch.zeros(filled.shape, dtype=torch.int64), torch.zeros(filled.shape)
@@ -69,6 +73,9 @@ class Padded(NamedTuple):
             torch.from_numpy(matrix.data).float(),
         )
         return cls(rows, weights)
+
+    def to(self, device: torch.device, *, non_blocking: bool = False) -> "Padded":
+        return Padded(self.rows.to(device), self.weights.to(device))
 
     @classmethod
     def example(cls, count: int, rows: int, generator: torch.Generator) -> "Padded":

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,13 @@ from torch import Tensor, nn
 from twoview.errors import InputError
 
 Code = Callable[..., Any]
+Weights = dict[str, Tensor]
+
+
+class Batch(Protocol):
+    """What a kind hands its encoder: a tensor, or a few of them."""
+
+    def to(self, device: torch.device, *, non_blocking: bool = False) -> "Batch": ...
 
 
 class Group(NamedTuple):
@@ -34,6 +41,11 @@ class Encoder(nn.Module):
     head_rate = 2e-3
     # Whether the encoder as it was before training is a baseline worth keeping in the run.
     keeps_start = True
+    most_dimensions: int | None = None  # Longer features are reduced to this, unless `dim` is given
+
+    @property
+    def feature_width(self) -> int:
+        return self.width
 
     def features(self, batch: Any) -> Tensor:
         """What a linear probe gets. `forward` gives what the head gets."""
@@ -68,7 +80,7 @@ class Custom(Encoder):
 
     rate = head_rate = 1e-3
 
-    def __init__(self, module: Any, shape: tuple[int, ...]) -> None:
+    def __init__(self, module: Code | None, shape: tuple[int, ...]) -> None:
         super().__init__()
         if not isinstance(module, nn.Module):
             raise InputError(
@@ -88,3 +100,12 @@ class Custom(Encoder):
 
     def forward(self, batch: Tensor) -> Any:
         return self.module(batch.contiguous())  # A user's `.view` needs the usual layout
+
+
+def section(weights: Weights, prefix: str) -> Weights:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): w for name, w in weights.items() if name.startswith(start)}
+
+
+def prefixed(prefix: str, weights: Weights) -> Weights:
+    return {f"{prefix}/{name}": weight for name, weight in weights.items()}

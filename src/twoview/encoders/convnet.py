@@ -34,6 +34,8 @@ def _quadrants(maps: Tensor) -> Tensor:
 class PictureNet(_Orthogonal):
     """A frozen layer that whitens patches, then 3×3 convolutions that double in width."""
 
+    most_dimensions = 1024
+
     def __init__(self, channels: int, widths: list[int]) -> None:
         super().__init__()
         self.stem = nn.Conv2d(channels, 2 * DIRECTIONS, PATCH, stride=2).requires_grad_(False)
@@ -46,8 +48,12 @@ class PictureNet(_Orthogonal):
             )
             for at, (before, after) in enumerate(pairwise([2 * DIRECTIONS, *widths]))
         )
-        self.width = widths[-1]
+        self.widths, self.width = widths, widths[-1]
         self.to(memory_format=torch.channels_last)
+
+    @property
+    def feature_width(self) -> int:
+        return self.width + 4 * sum(self.widths[-3:-1])
 
     def calibrate(self, batch: Tensor) -> None:
         patches = functional.unfold(batch, PATCH, stride=3).transpose(1, 2).flatten(0, 1).double()
@@ -96,6 +102,10 @@ class SignalNet(_Orthogonal):
         )
         self.width = widths[-1]
         self.to(memory_format=torch.channels_last)
+
+    @property
+    def feature_width(self) -> int:
+        return 2 * self.width
 
     def calibrate(self, batch: Tensor) -> None:
         settle_batch_norm(self, batch)

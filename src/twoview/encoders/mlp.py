@@ -14,8 +14,12 @@ class RowNet(Encoder):
         self.layers = nn.Sequential(
             nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
         )
-        self.skip, self.width = skip, width + inputs * skip
+        self.inputs, self.skip, self.width = inputs, skip, width + inputs * skip
         self.centre = nn.Buffer(torch.zeros(width))
+
+    @property
+    def feature_width(self) -> int:
+        return len(self.centre) + self.inputs
 
     def calibrate(self, batch: Tensor) -> None:
         self.centre.copy_(self.layers(batch).mean(0))

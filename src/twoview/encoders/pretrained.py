@@ -3,15 +3,16 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from twoview.encoders.base import Encoder, Group, trainable
-from twoview.errors import InputError, optional
+from twoview.aliases import Json
+from twoview.encoders.base import Encoder, Group, Weights, trainable
+from twoview.errors import InputError, optional, some
 
 PIECE_TOKENS = 512
 
@@ -31,8 +32,8 @@ def fetching(name: str) -> Iterator[None]:
         ) from error
 
 
-def config_of(model: Any) -> dict[str, Any]:
-    found: dict[str, Any] = json.loads(model.config.to_json_string(use_diff=False))
+def config_of(model: Any) -> Json:
+    found: Json = json.loads(model.config.to_json_string(use_diff=False))
     return {
         name: value
         for name, value in found.items()
@@ -40,23 +41,95 @@ def config_of(model: Any) -> dict[str, Any]:
     }
 
 
-def transformer(config: dict[str, Any]) -> Any:
-    """An untrained network of one of the library's own architectures."""
-    library = optional("transformers", "pretrained")
+def _library_config(config: Json) -> Any:
     settings = {
         n: v for n, v in config.items() if not n.startswith("_") and "implementation" not in n
     }
-    return library.AutoModel.from_config(
-        library.AutoConfig.for_model(**settings), trust_remote_code=False
-    ).float()
+    return optional("transformers", "pretrained").AutoConfig.for_model(**settings)
 
 
-class TextBackbone(nn.Module):
+def _timm(config: Json, **settings: object) -> nn.Module:
+    # By its entry point, since a name or setting from a file must not reach the hub.
+    make = optional("timm", "pretrained").models.model_entrypoint(config["architecture"])
+    own = {name: v for name, v in config["settings"].items() if not name.startswith("pretrained")}
+    model: nn.Module = make(**own | {"num_classes": 0} | settings)
+    return model
+
+
+def build(config: Json) -> nn.Module:
+    """An untrained network of one of transformers' or timm's own architectures."""
+    if "model_type" not in config:
+        return _timm(config, pretrained=False)
+    library = optional("transformers", "pretrained")
+    model: nn.Module = library.AutoModel.from_config(
+        _library_config(config), trust_remote_code=False
+    )
+    return model.float()
+
+
+class Backbone(nn.Module):
+    """A network of another library, whose names for its weights change between releases.
+
+    Both libraries must keep reading published checkpoints. So the weights are saved as such a
+    checkpoint, and go through the library's own conversion when they no longer fit.
+    """
+
+    def __init__(self, model: nn.Module, config: Json) -> None:
+        super().__init__()
+        self.model, self.config = model, config
+
+    def published_weights(self, weights: Weights) -> Weights:
+        if "model_type" not in self.config:
+            return weights
+        loading = optional("transformers.core_model_loading", "pretrained")
+        return dict(loading.revert_weight_conversion(self.model, weights))
+
+    def current_weights(self, saved: Weights) -> Weights:
+        if saved.keys() == self.model.state_dict().keys():
+            return saved
+        library = "transformers" if "model_type" in self.config else "timm"
+        try:
+            if library == "timm":
+                overlay = {"state_dict": dict(saved), "num_classes": 0, "custom_load": False}
+                model = _timm(self.config, pretrained=True, pretrained_cfg_overlay=overlay)
+                return model.state_dict()
+            optional(library, "pretrained").logging.disable_progress_bar()
+            model, report = type(self.model).from_pretrained(  # type: ignore[attr-defined]
+                None,
+                config=_library_config(self.config),
+                state_dict=saved,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+            if report["missing_keys"]:  # They would be random
+                raise RuntimeError(f"it lacks {some(sorted(report['missing_keys']), 2)}")
+        except RuntimeError as error:
+            raise InputError(
+                f"This release of {library} cannot read the run's pretrained encoder "
+                f"({' '.join(str(error).split())[:200]}): install the one that it was fitted with."
+            ) from None
+        return dict(model.state_dict())
+
+
+def with_backbones(
+    module: nn.Module, weights: Weights, convert: Callable[[Backbone, Weights], Weights]
+) -> Weights:
+    """The module's weights, with those of each backbone inside it converted."""
+    for path, backbone in module.named_modules():
+        if isinstance(backbone, Backbone):
+            start = f"{path}.model."
+            inside = {n.removeprefix(start): w for n, w in weights.items() if n.startswith(start)}
+            weights = {name: w for name, w in weights.items() if not name.startswith(start)}
+            weights |= {start + name: w for name, w in convert(backbone, inside).items()}
+    return weights
+
+
+class TextBackbone(Backbone):
     """Texts go through in pieces of similar length, so that little work is spent on padding."""
 
-    def __init__(self, model: Any, pooling: str, dense: nn.Module) -> None:
-        super().__init__()
-        self.model, self.pooling, self.dense = model, pooling, dense
+    def __init__(self, model: nn.Module, config: Json, pooling: str, dense: nn.Module) -> None:
+        super().__init__(model, config)
+        self.pooling, self.dense = pooling, dense
 
     def _pooled(self, tokens: Tensor, mask: Tensor) -> Tensor:
         states: Tensor = self.model(input_ids=tokens, attention_mask=mask).last_hidden_state
@@ -85,10 +158,12 @@ class TextBackbone(nn.Module):
         return self.dense(torch.cat(pieces)[order.argsort()])
 
 
-class ImageBackbone(nn.Module):
-    def __init__(self, model: Any, mean: list[float], spread: list[float]) -> None:
-        super().__init__()
-        self.model = model.to(memory_format=torch.channels_last)
+class ImageBackbone(Backbone):
+    def __init__(
+        self, model: nn.Module, config: Json, mean: list[float], spread: list[float]
+    ) -> None:
+        super().__init__(model, config)
+        self.to(memory_format=torch.channels_last)
         self.mean, self.spread = (nn.Buffer(torch.tensor(x).view(-1, 1, 1)) for x in (mean, spread))
 
     def forward(self, batch: Tensor) -> Any:
@@ -118,19 +193,19 @@ class Tuned(Encoder):
         """Dropout stays off, and batch norm keeps the statistics of pretraining."""
         return super().train(False)
 
-    def calibrate(self, batch: Any) -> None:
+    def calibrate(self, batch: Tensor) -> None:
         if self.broad:
             self.centre.copy_(normalize(self.backbone(batch[:64])).mean(0))
             nn.init.eye_(self.broad.weight)
             nn.init.zeros_(self.broad.bias)
 
-    def forward(self, batch: Any) -> Tensor:
+    def forward(self, batch: Tensor) -> Tensor:
         pooled = normalize(self.backbone(batch).float())
         if self.broad is None:
             return pooled
         return torch.cat([pooled, self.broad(normalize(pooled.detach() - self.centre))], 1)
 
-    def features(self, batch: Any) -> Tensor:
+    def features(self, batch: Tensor) -> Tensor:
         if self.broad is None:
             return super().features(batch)
         fine, broad = self(batch).chunk(2, 1)

@@ -1,1 +1,1 @@
-"""Probes, health and the verdict. Everything here takes arrays."""
+"""The scoring rule, probes, health and the verdict."""

@@ -2,31 +2,32 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from twoview.aliases import Floats, Matrix, Rows
+
 FEW_DIMENSIONS = 16  # Below this a vector's length says too much to be normalised away
 
 
-def dense(matrix: Any) -> Any:
-    return matrix.toarray() if issparse(matrix) else matrix
+def dense(matrix: Matrix) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
-def unit(vectors: Any) -> Any:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
 @dataclass(frozen=True)
 class Scaling:
     """Centre, then scale each row to length 1, or all rows by one number. Sparse rows stay."""
 
-    centre: Any = None
+    centre: Floats | None = None
     length: float | None = None
 
     @classmethod
-    def of(cls, features: Any, for_classes: bool) -> "Scaling":
+    def of(cls, features: Matrix, for_classes: bool) -> "Scaling":
         if issparse(features):
             return cls()
         centre = features.mean(0)
@@ -34,7 +35,7 @@ class Scaling:
             return cls(centre)
         return cls(centre, max(float(np.sqrt(features.var(0).sum())), 1e-12))
 
-    def __call__(self, features: Any) -> Any:
+    def __call__(self, features: Matrix) -> Matrix:
         if self.centre is None:
             return features
         return (
@@ -44,11 +45,11 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Probe:
-    weights: Any
-    offsets: Any
-    classes: Any = None  # The label of each column, or None for a regression
+    weights: Floats
+    offsets: Floats
+    classes: Floats | None = None  # The label of each column, or None for a regression
 
-    def predict(self, features: Any) -> tuple[Any, Any]:
+    def predict(self, features: Matrix) -> tuple[Floats, Floats]:
         """The labels, and for classes the probability of each."""
         scores = features @ self.weights + self.offsets
         if self.classes is None:
@@ -57,7 +58,7 @@ class Probe:
         return self.classes[scores.argmax(1)], 1 / odds.sum(1)
 
 
-def fit_probe(features: Any, values: Any, for_classes: bool, iterations: int = 100) -> Probe:
+def fit_probe(features: Matrix, values: Floats, for_classes: bool, iterations: int = 100) -> Probe:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, RidgeCV
 
@@ -84,13 +85,13 @@ def fit_probe(features: Any, values: Any, for_classes: bool, iterations: int = 1
     return Probe(np.ascontiguousarray(weights, np.float32), offsets, classes)
 
 
-def nearest(queries: Any, items: Any, count: int) -> tuple[Any, Any]:
+def nearest(queries: Floats, items: Floats, count: int) -> tuple[Floats, Rows]:
     """For each query, the largest products with the items, and those items' positions."""
     import torch
 
     rows = max((1 << 23) // items.shape[0], 1)
     found = [
-        torch.from_numpy(dense(queries[at : at + rows] @ items.T)).topk(min(count, items.shape[0]))
+        torch.from_numpy(queries[at : at + rows] @ items.T).topk(min(count, items.shape[0]))
         for at in range(0, queries.shape[0], rows)
     ]
     return torch.cat([f.values for f in found]).numpy(), torch.cat(
@@ -98,21 +99,28 @@ def nearest(queries: Any, items: Any, count: int) -> tuple[Any, Any]:
     ).numpy()
 
 
-def knn(train: Any, values: Any, test: Any, for_classes: bool, count: int = 20) -> Any:
+def knn(train: Matrix, values: Floats, test: Matrix, for_classes: bool, count: int = 20) -> Floats:
     """Votes of the nearest neighbours by cosine, weighted at temperature 0.1."""
     similar, rows = nearest(unit(test), unit(train), count)
     weights = np.exp(similar / 0.1)
     if not for_classes:
-        return (weights * values[rows]).sum(1) / weights.sum(1)
+        return np.asarray(np.average(values[rows], 1, weights))
     votes = np.zeros((len(test), int(values.max()) + 1))
     np.add.at(votes, (np.arange(len(test))[:, None], values[rows].astype(int)), weights)
-    return votes.argmax(1)
+    return np.asarray(votes.argmax(1), float)
 
 
-def principal_axes(features: Any, count: int) -> Any:
+def principal_axes(features: Matrix, count: int) -> Floats:
     """PCA's directions as columns, or LSA's for sparse rows."""
     from sklearn.utils.extmath import randomized_svd
 
     centred = features if issparse(features) else features - features.mean(0)
     axes = randomized_svd(centred, min(count, *features.shape), n_iter=3, random_state=0)[2]
     return np.ascontiguousarray(axes.T, np.float32)
+
+
+def compact(features: Matrix, most: int) -> Floats:
+    """Dense features of at most this width."""
+    if isinstance(features, np.ndarray) and features.shape[1] <= most:
+        return features
+    return np.asarray(features @ principal_axes(features, most))

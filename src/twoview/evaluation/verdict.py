@@ -1,73 +1,117 @@
 """Did it work? The rule that decides, and its wording."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Literal, NamedTuple
 
+from twoview.aliases import Floats, Json
+from twoview.evaluation.comparison import GUESSING, Comparison
 from twoview.evaluation.health import Health
-from twoview.evaluation.trials import Trial
+from twoview.evaluation.splits import Splits
 from twoview.multiview.statistics import Estimate
+from twoview.representations.contrastive import EMBEDDING
 
-EMBEDDING, GUESSING = "embedding", "always guessing"
+Method = Literal["trained", "frozen", "solved"]
+# What else to try, if the result is no better than a baseline, or no good at all.
+_OTHERWISE = {
+    "trained": "try other views or a longer run: see `twoview compare`",
+    "frozen": "try another encoder, or tune this one",
+    "solved": "try another second view",
+}
+_AFTER_COLLAPSE = {
+    "trained": "; then try the default objective, encoder and learning_rate",
+    "frozen": "; then try another encoder",
+    "solved": "",
+}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    status: str  # helped, no_gain, collapsed or unchecked
+    """Whether a run's embedding beat the simple alternatives. Print it to read it all.
+
+    `status` is helped, no_gain, collapsed or unchecked. `scores` has each representation's
+    `metric` as [value, low, high], a 95% interval, from probes with `labels` labels.
+    """
+
+    status: str
     headline: str
     advice: list[str]
-    health: dict[str, Any]
+    health: Json
     details: list[str]
     metric: str = ""
-    scores: dict[str, list[float]] = field(default_factory=dict)  # Each with its 95% interval
+    scores: dict[str, list[float]] = field(default_factory=dict)
     audit: list[str] = field(default_factory=list)
+    labels: int | None = None
+
+    def shown(self, name: str) -> str:
+        return format(Estimate(*self.scores[name]), ".2f" if self.metric == "R²" else ".1%")
 
     def __str__(self) -> str:
-        width, spec = max(map(len, self.scores), default=0), ".2f" if self.metric == "R²" else ".1%"
-        table = [
-            f"  {name:{width}}  {Estimate(*found):{spec}}" for name, found in self.scores.items()
-        ]
+        width = max(map(len, self.scores), default=0)
+        table = [f"  {name:{width}}  {self.shown(name)}" for name in self.scores]
         advice = [f"Next: {line}" for line in self.advice]
-        lines = (
-            f"Verdict: {self.status}. {self.headline}",
-            *table,
-            *self.details,
-            *self.audit,
-            *advice,
-        )
-        return "\n".join(lines)
+        first = f"Verdict: {self.status}. {self.headline}"
+        return "\n".join([first, *table, *self.details, *self.audit, *advice])
 
 
-def without_labels(health: Health, why: str) -> tuple[str, str, str]:
-    """The status, the headline, and the next thing to try."""
-    if health.collapsed or health.at_chance:
-        found = "gives nearly the same vector for every item"
-        found = found if health.collapsed else "pairs up views no better than chance"
-        advice = (
-            "check that the items differ and that the two views share something; "
-            "then try the default objective, encoder and learning_rate."
-        )
-        return "collapsed", f"The model {found}.", advice
-    return (
-        "unchecked",
-        f"{why} The checks below detect failure; they do not prove usefulness.",
-        "label a few items, which `twoview suggest` can choose, and run `twoview evaluate`.",
-    )
+class Decision(NamedTuple):
+    status: str
+    headline: str
+    advice: str
 
 
-def with_labels(trial: Trial, marks: dict[str, Any]) -> tuple[str, str, str]:
+def decide(
+    found: Comparison, splits: Splits, scores: dict[str, Floats], method: Method
+) -> Decision:
     """`helped` needs a gain over every baseline that is beyond noise."""
-    gains = {
-        name: trial.score(marks[EMBEDDING] - marks[name]) for name in marks if name != EMBEDDING
-    }
+    gains = {n: splits.gain(scores[EMBEDDING], s) for n, s in scores.items() if n != EMBEDDING}
     best = min(gains, key=lambda name: gains[name].value)
     gain = Estimate(*(100 * value for value in gains[best]))
-    found = (
-        f"With {trial.labels_used:,} labels, the embedding's {trial.metric} is "
-        f"{gain:+.1f} points against the best baseline, {best}."
+    labels = f"{splits.labels_used:,} labels"
+    if found.trained_labels:
+        labels += f" for each probe, and {found.trained_labels:,} that trained the embedding"
+    headline = (
+        f"With {labels}, the embedding's {splits.metric} is {gain:+.1f} points "
+        f"against the best baseline, {best}."
     )
     if all(gain.low > 0 for gain in gains.values()):
-        return "helped", found, "label the rest with `twoview predict`, or train for longer."
+        longer = ", or train for longer" if method == "trained" else ""
+        return Decision("helped", headline, f"label the rest with `twoview predict`{longer}.")
     if gain.value > 0:
-        return "no_gain", f"{found} That is within noise.", "label more items, to settle it."
-    advice = f"use {best}" if best != GUESSING else "check the labels"
-    return "no_gain", found, f"{advice}, or try other views or a longer run: see `twoview compare`."
+        return Decision("no_gain", f"{headline} That is within noise.", "label more, to settle it.")
+    instead = f"use {best}" if best != GUESSING else "check the labels"
+    return Decision("no_gain", headline, f"{instead}, or {_OTHERWISE[method]}.")
+
+
+def verdict(health: Health, found: Comparison | str, method: Method, details: list[str]) -> Verdict:
+    """`found` is a comparison, or the reason why there is none."""
+    why, checks = found if isinstance(found, str) else found.obstacle(), asdict(health)
+    details = health.lines(method == "trained") + details
+    if isinstance(found, Comparison) and not why and not health.collapsed:
+        splits = found.few()
+        scores = found.item_scores(splits)
+        status, headline, advice = decide(found, splits, scores, method)
+        table = {name: list(splits.score(each)) for name, each in scores.items()}
+        if (folds := len(found.candidates[EMBEDDING].versions)) > 1:
+            details.append("Items that were trained on are scored by models that left them out.")
+        if folds == 1 and not splits.testable.all():
+            details.append(f"Scored on the {len(splits.tested):,} items that were not trained on.")
+        return Verdict(
+            status,
+            headline,
+            [advice],
+            checks,
+            details,
+            splits.metric,
+            table,
+            [],
+            splits.labels_used,
+        )
+    if health.collapsed or health.at_chance:
+        fault = "pairs up views no better than chance"
+        fault = "gives nearly the same vector for every item" if health.collapsed else fault
+        advice = "check that the items differ and that the two views share something"
+        advice += _AFTER_COLLAPSE[method] + "."
+        return Verdict("collapsed", f"The model {fault}.", [advice], checks, details)
+    headline = f"{why} The checks below detect failure; they do not prove usefulness."
+    advice = "label a few items, which `twoview suggest` can choose, and run `twoview evaluate`."
+    return Verdict("unchecked", headline, [advice], checks, details)

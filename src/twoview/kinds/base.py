@@ -1,27 +1,30 @@
-"""The protocol of a kind of data.
+"""The core of a kind of data: claim it, prepare it, make views, and name its encoders.
 
-A kind is a dataclass of plain values: the fitted preprocessing, which is saved as JSON.
-`prepare` turns items into whatever the kind likes, and only the kind looks inside the result.
+A kind is a dataclass of JSON values, the fitted preprocessing. `prepare` turns items into a form
+of the kind's own, and only the kind looks inside that. `abilities.py` has the optional parts.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
-from torch import Generator, Tensor
+from torch import Tensor
 
-from twoview.data.items import Items, Rows
-from twoview.draws import Keys
-from twoview.encoders.base import Code, Encoder
+from twoview.aliases import Json, Keys, Matrix, Rows
+from twoview.data.items import Items
+from twoview.encoders.base import Batch, Code, Encoder
 from twoview.errors import choose
+
+COSTLY_BYTES = 1_000_000  # From this `item_bytes` on, checks embed few items
+P = TypeVar("P")  # A kind's prepared items
 
 
 @dataclass(frozen=True)
-class Wish:
+class Request:
     """What the user and the objective ask of one view of the data."""
 
     kind: str = "auto"
@@ -53,12 +56,17 @@ class Wish:
         return built_in[0] if self.encoder == "auto" else self.encoder
 
 
-class Sample(NamedTuple):
-    """An item as a person sees it."""
+@dataclass(frozen=True)
+class Prepared:
+    """One view of some items, and what its kind's `prepare` made of them."""
 
-    text: str = ""
-    picture: NDArray[np.uint8] | None = None
-    lines: NDArray[np.float32] | None = None
+    kind: "AnyKind"
+    items: Items
+    values: Any
+
+    @cached_property
+    def fingerprints(self) -> Keys:
+        return self.kind.fingerprints(self.values)
 
 
 def hashes(contents: Iterable[Any]) -> Keys:
@@ -66,128 +74,91 @@ def hashes(contents: Iterable[Any]) -> Keys:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kind(ABC):
-    name: ClassVar[str]
+class Kind(ABC, Generic[P]):
+    name: ClassVar[str]  # As the `kind` option spells it
     simple_name: ClassVar[str] = "raw"  # What `simple` gives
-    reduced_name: ClassVar[str] = "PCA"  # And its leading directions
     part: ClassVar[int] = 1 << 14  # Items that are prepared at once for embedding
     pretrained: ClassVar[bool] = False
-    has_pretrained_rival: ClassVar[bool] = False
 
     network: str
     views: str
 
     @classmethod
     @abstractmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
-        """Whether this class serves these items. `wish.kind` is its name, or auto."""
+    def claims(cls, items: Items, request: Request) -> bool:
+        """Whether this class serves these items. `request.kind` is its name, or auto."""
 
     @classmethod
     @abstractmethod
-    def fit(cls, items: Items, wish: Wish) -> Self: ...
+    def fit(cls, items: Items, request: Request) -> Self:
+        """Learn the preprocessing, and choose the encoder and the views."""
 
-    def twin(self, items: Items, wish: Wish) -> Self | None:
+    def twin(self, items: Items, request: Request) -> Self | None:
         """The kind for the second view, if that can go through this one's encoder."""
         return None
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """How the data was read, for the user."""
 
     @property
     def inputs(self) -> list[str]:
         """The columns that it reads."""
         return []
 
-    @property
-    def column_count(self) -> int | None:
-        """Of the table that it was fitted to."""
-        return None
-
-    @property
-    def feature_names(self) -> list[str]:
-        """A name for each of the encoder's outputs, where they have names."""
-        return []
-
     @abstractmethod
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+    def defaults(self, request: Request, count: int) -> Json:
         """Fields of the plan that suit this data."""
 
     @property
     def item_bytes(self) -> int:
-        """Roughly the memory that one view takes while it is trained on."""
+        """Roughly the memory that one view takes in training, which also stands for its cost."""
         return 20_000
-
-    @property
-    def longest_vector(self) -> int | None:
-        """Longer features are reduced to this, unless `dim` is given."""
-        return None
 
     @abstractmethod
     def encoder(self, module: Code | None, fresh: bool) -> Encoder:
         """A new encoder. Unless it is `fresh`, saved weights are about to be loaded into it."""
 
     @abstractmethod
-    def prepare(self, items: Items) -> Any: ...
+    def prepare(self, items: Items) -> P: ...
 
-    def hold(self, items: Items) -> Any:
-        """`prepare` for a whole training set."""
+    def hold(self, items: Items) -> P:
+        """`prepare` for a whole training set, which may be larger than memory."""
         return self.prepare(items)
 
-    def unknown(self, prepared: Any) -> int:
-        """How many items hold nothing that the model has seen."""
-        return 0
-
     @abstractmethod
-    def fingerprints(self, prepared: Any) -> Keys:
+    def fingerprints(self, prepared: P) -> Keys:
         """Equal for exact duplicates."""
 
-    def batches(self, prepared: Any, rows: Rows) -> Iterator[Rows]:
+    def batches(self, prepared: P, rows: Rows) -> Iterator[Rows]:
         """Positions in `rows` that `plain` can take together."""
         size = int(np.clip((96 << 20) // self.item_bytes, 4, 4096))
         yield from np.split(np.arange(len(rows)), range(size, len(rows), size))
 
     @abstractmethod
-    def plain(self, prepared: Any, rows: Rows) -> Any:
+    def plain(self, prepared: P, rows: Rows) -> Batch:
         """The items unchanged, as a batch for the encoder."""
 
     @abstractmethod
-    def view(self, prepared: Any, rows: Rows, keys: Keys) -> Any:
+    def view(self, prepared: P, rows: Rows, keys: Keys) -> Batch:
         """One random view for each key. An item's two keys differ in their lowest bit."""
 
-    def transforms(self) -> dict[str, Self]:
-        """For each transform in the views, this kind with that one alone."""
-        return {self.views: self}
-
     @abstractmethod
-    def item(self, items: Items, row: int) -> Any:
-        """What a user's `views` function is given."""
-
-    @abstractmethod
-    def simple(self, prepared: Any, rows: Rows) -> Any:
+    def simple(self, prepared: P, rows: Rows) -> Matrix:
         """The features that someone would use without twoview, dense or sparse."""
 
+
+class DenseKind(Kind[P]):
+    """A kind whose batch is one tensor, which an exported model takes as it is."""
+
     @abstractmethod
-    def sample(self, items: Items, prepared: Any, row: int, key: Keys | None = None) -> Sample:
-        """The item, or one of its views."""
+    def plain(self, prepared: P, rows: Rows) -> Tensor: ...
 
-    def terms(self) -> list[str]:
-        """Words that name the columns of `simple`, if there are any."""
-        return []
-
-    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
-        """The inputs of an exported model, by name."""
+    def to_export(self, prepared: P, rows: Rows) -> dict[str, Tensor]:
         return {"input": self.plain(prepared, rows).contiguous()}
 
-    def from_export(self, *inputs: Tensor) -> Any:
-        """Those inputs as a batch for the encoder."""
+    def from_export(self, *inputs: Tensor) -> Tensor:
         return inputs[0]
 
-    @abstractmethod
-    def export_example(
-        self, count: int, generator: Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
-        """Random inputs, and the axes whose size is free."""
 
-    @abstractmethod
-    def outside_export(self) -> str:
-        """What must be done to an item before an exported model can take it."""
+AnyKind = Kind[Any]

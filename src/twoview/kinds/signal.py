@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from twoview import draws
-from twoview.data.items import Items, Rows, find_columns
+from twoview.aliases import Array, Floats, Json, Keys, Rows
+from twoview.data.items import Items, find_columns
 from twoview.data.shaping import recordings
 from twoview.encoders.base import Code, Custom, Encoder
 from twoview.encoders.convnet import SignalNet
 from twoview.errors import InputError
-from twoview.kinds.base import Kind, Sample, Wish, hashes
+from twoview.kinds.abilities import Example, Sample
+from twoview.kinds.base import DenseKind, Request, hashes
 
-Floats = NDArray[np.float32]
 LONGEST_VIEW = 1024
 PRESETS = {
     "sensor": {"mixing": 0.3, "scaling": 0.2, "offset": 0.2, "noise": 0.05},
@@ -42,7 +42,7 @@ class Signals(NamedTuple):
         return self.steps.take(self.starts[rows, None] + offsets, axis=0)
 
 
-def _joined(items: Items, channels: int | None) -> tuple[Any, Rows]:
+def _joined(items: Items, channels: int | None) -> tuple[Floats, Rows]:
     if items.form == "array" and len(items.shape) == 2 and channels in (None, items.shape[0]):
         count, (width, length) = len(items), items.shape
         steps = np.array(items.values.transpose(0, 2, 1), np.float64, order="C")
@@ -59,7 +59,15 @@ def _joined(items: Items, channels: int | None) -> tuple[Any, Rows]:
     return steps, np.cumsum([0, *(signal.shape[1] for signal in found)])
 
 
-def _fill_gaps(steps: Any, starts: Rows) -> None:
+def _selected(items: Items, channels: list[str]) -> Items:
+    """Named channels are matched by name."""
+    if not channels or not items.channels or items.channels == channels:
+        return items
+    order = [*map(items.channels.index, find_columns(items.channels, channels))]
+    return replace(items, values=[signal[order] for signal in items.values])
+
+
+def _fill_gaps(steps: Floats, starts: Rows) -> None:
     """Straight lines across gaps. A channel with no values at all is left at its mean."""
     at, channels = np.nonzero(~np.isfinite(steps))
     owners = np.searchsorted(starts, at, side="right") - 1
@@ -70,7 +78,7 @@ def _fill_gaps(steps: Any, starts: Rows) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signal(Kind):
+class Signal(DenseKind[Signals]):
     name: ClassVar[str] = "signal"
     simple_name: ClassVar[str] = "summary statistics"
     part: ClassVar[int] = 2048
@@ -84,40 +92,41 @@ class Signal(Kind):
     strengths: dict[str, float]
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
+    def claims(cls, items: Items, request: Request) -> bool:
         if items.form not in ("array", "arrays"):
             return False
-        if wish.kind == cls.name or items.form == "arrays":
+        if request.kind == cls.name or items.form == "arrays":
             return True
         return len(items.shape) == 2 and (
             items.shape[0] < 8 or 4 * items.shape[0] <= items.shape[1]
         )
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
-        steps, starts = _joined(items.sample(5000), None)
+    def fit(cls, items: Items, request: Request) -> Self:
+        names = [name for name in items.channels if name not in items.excluded]
+        steps, starts = _joined(_selected(items.sample(5000), names), None)
         length = int(np.median(np.diff(starts)))
-        if wish.kind != cls.name and steps.shape[1] > length:
+        if request.kind != cls.name and steps.shape[1] > length:
             raise InputError(
                 f"The signals would have {steps.shape[1]} channels of {length} steps: transpose "
                 "them to (channels, steps), or set kind to signal if that is right."
             )
         known = np.ma.masked_invalid(steps) if not np.isfinite(steps).all() else steps
         centres, spread = np.ma.filled(known.mean(0), 0), np.ma.filled(known.std(0), 0)
-        views = wish.pick_views(PRESETS, "faithful" if wish.paired else "sensor")
-        network = wish.pick_encoder("convnet")
+        views = request.pick_views(PRESETS, "faithful" if request.paired else "sensor")
+        network = request.pick_encoder("convnet")
         whole = network == "custom" or views == "none"  # A module may be built for one length
         view_length = length if whole else min(max(round(0.75 * length), 2), LONGEST_VIEW)
         early = [32] * int(np.clip(np.log2(view_length / 128), 0, 3))
         return cls(
             network=network,
             views=views,
-            channels=items.channels,
+            channels=names,
             centres=centres.tolist(),
             scales=np.where(spread > 1e-12 * np.abs(centres), spread, 1.0).tolist(),
             length=length,
             view_length=view_length,
-            widths=[*early, 32, 64, max(128, wish.dim or 0)],
+            widths=[*early, 32, 64, max(128, request.dim or 0)],
             strengths=PRESETS.get(views, {}),
         )
 
@@ -132,7 +141,7 @@ class Signal(Kind):
     def inputs(self) -> list[str]:
         return self.channels
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+    def defaults(self, request: Request, count: int) -> Json:
         steps = np.clip(30 * count / 128, 100, 1000 * min(1, (128 / self.view_length) ** 0.5))
         return {"batch_size": 128, "steps": round(steps), "head_hidden": 256}
 
@@ -146,17 +155,14 @@ class Signal(Kind):
         return SignalNet(len(self.scales), self.widths)
 
     def prepare(self, items: Items) -> Signals:
-        if self.channels and items.channels and items.channels != self.channels:
-            order = [*map(items.channels.index, find_columns(items.channels, self.channels))]
-            items = replace(items, values=[signal[order] for signal in items.values])
-        steps, starts = _joined(items, len(self.scales))
+        steps, starts = _joined(_selected(items, self.channels), len(self.scales))
         steps -= self.centres
         steps /= self.scales
         if not np.isfinite(steps).all():
             _fill_gaps(steps, starts)
         return Signals(steps.clip(-1e4, 1e4, out=steps).astype(np.float32, "C"), starts)
 
-    def fingerprints(self, prepared: Signals) -> draws.Keys:
+    def fingerprints(self, prepared: Signals) -> Keys:
         return hashes(prepared.steps[start:end] for start, end in pairwise(prepared.starts))
 
     def batches(self, prepared: Signals, rows: Rows) -> Iterator[Rows]:
@@ -170,7 +176,7 @@ class Signal(Kind):
         offsets = np.arange(prepared.lengths(rows).max())
         return torch.from_numpy(prepared.cut(rows, offsets[None])).transpose(1, 2)
 
-    def view(self, prepared: Signals, rows: Rows, keys: draws.Keys) -> Tensor:
+    def view(self, prepared: Signals, rows: Rows, keys: Keys) -> Tensor:
         room = (prepared.lengths(rows) - self.view_length).clip(0)
         first = (draws.uniform(keys, 1)[:, 0] * (room + 1.0)).astype(np.int64)
         out = torch.from_numpy(prepared.cut(rows, first[:, None] + np.arange(self.view_length)))
@@ -196,7 +202,7 @@ class Signal(Kind):
         }
         return {"cropping": replace(self, strengths={})} | alone
 
-    def item(self, items: Items, row: int) -> Any:
+    def item(self, items: Items, row: int) -> Array:
         return np.array(items.values[row])
 
     def simple(self, prepared: Signals, rows: Rows) -> Floats:
@@ -208,16 +214,12 @@ class Signal(Kind):
             out[part] = torch.cat([batch.mean(2), spread, batch.amin(2), batch.amax(2), change], 1)
         return out.numpy()
 
-    def sample(
-        self, items: Items, prepared: Signals, row: int, key: draws.Keys | None = None
-    ) -> Sample:
+    def sample(self, items: Items, prepared: Signals, row: int, key: Keys | None = None) -> Sample:
         rows = np.array([row])
         [lines] = self.plain(prepared, rows) if key is None else self.view(prepared, rows, key)
         return Sample(lines=lines[:6, :: -(-lines.shape[1] // 100)].numpy().copy())
 
-    def export_example(
-        self, count: int, generator: torch.Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
+    def export_example(self, count: int, generator: torch.Generator) -> Example:
         example = torch.randn(count, len(self.scales), self.length, generator=generator)
         return {"input": example}, [0] if self.network == "custom" else [0, 2]
 

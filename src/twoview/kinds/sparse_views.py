@@ -1,15 +1,20 @@
-"""Views of sparse rows, which texts and sparse tables share."""
-
-from typing import Any
+"""Views and defaults for sparse rows, which texts and sparse tables share."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from twoview import draws
+from twoview.aliases import Json, Keys, Mask, Rows
 
 DROPPED = 0.15
 
 
-def unit_rows(matrix: Any) -> Any:
+def bag_defaults(count: int, temperatures: list[float]) -> Json:
+    steps = round(np.clip(20 * count / 512, 150, 4000))
+    return {"head": "none", "temperatures": temperatures, "batch_size": 512, "steps": steps}
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
     """Scale a CSR matrix's rows to length 1, in place."""
     lengths = np.diff(matrix.indptr)
     owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
@@ -18,7 +23,7 @@ def unit_rows(matrix: Any) -> Any:
     return matrix
 
 
-def kept(lengths: Any, keys: draws.Keys, views: str) -> Any:
+def kept(lengths: Rows, keys: Keys, views: str) -> Mask:
     """For consecutive runs of entries, which to keep. A run that would be emptied stays whole.
 
     Under `split` an item's two views share their draws, and each takes what the other leaves.
@@ -29,10 +34,11 @@ def kept(lengths: Any, keys: draws.Keys, views: str) -> Any:
         keep = (draws.draw((keys | 1)[owners], places) < 0.5) == (keys & 1)[owners]
     else:
         keep = draws.draw(keys[owners], places) >= DROPPED
-    return keep | (np.bincount(owners, keep, len(lengths)) == 0)[owners]
+    keep |= (np.bincount(owners, keep, len(lengths)) == 0)[owners]
+    return np.asarray(keep, bool)
 
 
-def thinned(matrix: Any, keys: draws.Keys, views: str) -> Any:
+def thinned(matrix: csr_array, keys: Keys, views: str) -> csr_array:
     """Drop entries from a CSR matrix, in place."""
     matrix.data *= kept(np.diff(matrix.indptr), keys, views)
     matrix.eliminate_zeros()

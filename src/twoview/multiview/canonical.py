@@ -2,34 +2,39 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
+from twoview.aliases import Floats, Rows
 from twoview.errors import InputError
 from twoview.multiview.statistics import folds
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+T = TypeVar("T", Floats, "Tensor")
 FOLDS, PERMUTATIONS = 5, 199
 
 
 class Fold(NamedTuple):
     size: int
-    sums: Any
-    products: Any
+    sums: Floats
+    products: Floats
 
 
 @dataclass(frozen=True)
 class Solution:
-    centres: list[Any]
-    weights: list[Any]  # Each gives coordinates of variance 1
-    loadings: list[Any]  # Each column's correlation with each coordinate
-    correlations: Any  # In sample, and so too high
+    centres: list[Floats]
+    weights: list[Floats]  # Each gives coordinates of variance 1
+    loadings: list[Floats]  # Each column's correlation with each coordinate
+    correlations: Floats  # In sample, and so too high
     shrinkage: list[float]
     split: int  # Where the second view starts in the folds' moments
     folds: list[Fold]
 
     @cached_property
-    def held_out(self) -> Any:
+    def held_out(self) -> Floats:
         """Each fold's correlations under the others' solution. Textbook CCA never needs them."""
         first, second = slice(self.split), slice(self.split, None)
         count, _, total = (sum(values) for values in zip(*self.folds, strict=True))
@@ -43,15 +48,15 @@ class Solution:
                 found[0] += (a * (centred[first, second] @ b)).sum(0)
                 found[1] += (a * (centred[first, first] @ a)).sum(0)
                 found[2] += (b * (centred[second, second] @ b)).sum(0)
-        return (found[0] / np.sqrt(np.maximum(found[1] * found[2], 1e-24))).clip(-1, 1)
+        return np.asarray((found[0] / np.sqrt(np.maximum(found[1] * found[2], 1e-24))).clip(-1, 1))
 
 
-def emphasis(correlations: Any) -> Any:
+def emphasis(correlations: T) -> T:
     """The scale of each coordinate in an embedding: weak ones matter less to a linear probe."""
     return correlations**2 + 1e-3
 
 
-def _standardised(view: Any) -> tuple[Any, Any, Any]:
+def _standardised(view: Floats) -> tuple[Floats, Floats, Floats]:
     centre = view.mean(0)
     centred = view - centre
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(view))
@@ -60,7 +65,7 @@ def _standardised(view: Any) -> tuple[Any, Any, Any]:
     return centred, centre, scale
 
 
-def _in_row_span(view: Any) -> tuple[Any, Any]:
+def _in_row_span(view: Floats) -> tuple[Floats, Floats | None]:
     """With more columns than rows, the solution lies in the span of the rows."""
     if view.shape[1] <= len(view):
         return view, None
@@ -68,13 +73,13 @@ def _in_row_span(view: Any) -> tuple[Any, Any]:
     return triangle.T, basis
 
 
-def _whitener(covariance: Any, shrinkage: float) -> Any:
+def _whitener(covariance: Floats, shrinkage: float) -> Floats:
     identity = np.eye(len(covariance))
     shrunk = (1 - shrinkage) * covariance + max(shrinkage, 1e-10) * identity
     return np.linalg.inv(np.linalg.cholesky(shrunk))
 
 
-def _directions(covariance: Any, split: int, shrinkage: list[float], dim: int) -> list[Any]:
+def _directions(covariance: Floats, split: int, shrinkage: list[float], dim: int) -> list[Floats]:
     blocks = covariance[:split, :split], covariance[split:, split:]
     first, second = map(_whitener, blocks, shrinkage)
     left, _, right = np.linalg.svd(first @ covariance[:split, split:] @ second.T, False)
@@ -86,7 +91,7 @@ def _directions(covariance: Any, split: int, shrinkage: list[float], dim: int) -
 
 
 def solve(
-    x: Any, z: Any, dim: int | None, shrinkage: float | None, groups: Any, seed: int
+    x: Floats, z: Floats, dim: int | None, shrinkage: float | None, groups: Rows | None, seed: int
 ) -> Solution:
     """`shrinkage` pulls each view's correlation matrix towards the identity.
 
@@ -106,12 +111,12 @@ def solve(
     fold = folds(FOLDS, np.arange(count) if groups is None else groups, np.random.default_rng(seed))
     parts = (both[fold == at] for at in range(fold.max() + 1))
     moments = [Fold(len(part), part.sum(0), part.T @ part) for part in parts]
-    covariance: Any = sum(part.products for part in moments) / count
+    covariance = np.sum([part.products for part in moments], 0) / count
     a, b = _directions(covariance, split, amounts, dim)
     flip = np.where(a[np.abs(a).argmax(0), np.arange(dim)] < 0, -1, 1)
     a, b = a * flip, b * flip
 
-    def widened(side: int, matrix: Any) -> Any:
+    def widened(side: int, matrix: Floats) -> Floats:
         return matrix if bases[side] is None else bases[side] @ matrix
 
     return Solution(
@@ -125,7 +130,7 @@ def solve(
     )
 
 
-def p_value(found: Solution, x: Any, z: Any, groups: Any, seed: int) -> float:
+def p_value(found: Solution, x: Floats, z: Floats, groups: Rows | None, seed: int) -> float:
     """How often shuffled pairs are as strongly related. A group gives one row."""
     rng = np.random.default_rng(seed)
     rows = np.arange(len(x)) if groups is None else np.unique(groups, return_index=True)[1]
@@ -136,7 +141,7 @@ def p_value(found: Solution, x: Any, z: Any, groups: Any, seed: int) -> float:
         white.append(_whitener(reduced.T @ reduced / len(rows), max(amount, 0.01)) @ reduced.T)
     first, second = (view.T @ view for view in white)  # Σ ρ² is the product of these two
 
-    def strength(order: Any) -> float:
+    def strength(order: Rows) -> float:
         return float(np.vdot(first, second[order][:, order]))
 
     observed = strength(np.arange(len(rows))) * (1 - 1e-9)

@@ -7,14 +7,14 @@ factor: a vector whose product with a factor of the other side is the critic's s
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from twoview.aliases import Floats, Rows
 from twoview.errors import InputError
-from twoview.multiview.statistics import estimate
+from twoview.multiview.statistics import Estimate, Mean
 
 LANDMARKS, LANDMARK_FEATURES, EIGENFUNCTIONS = 2048, 1024, 32
 MOST_EIGENFUNCTIONS = 128
@@ -24,11 +24,11 @@ _LEAST_RATIO, _MOST_LOG_RATIO = 1e-3, 20.0
 @dataclass(frozen=True)
 class Critic:
     link: str
-    first: Any  # The landmarks' factors on each side
-    second: Any
+    first: Floats  # The landmarks' factors on each side
+    second: Floats
     # For a critic that training did not calibrate: the power that makes its scores a ratio.
     power: float | None = None
-    information: list[float] | None = None  # Held-out mutual information, with its interval
+    information: Estimate | None = None  # Held-out mutual information
 
     def _log(self, scores: Tensor) -> Tensor:
         return scores.clamp(min=_LEAST_RATIO).log() if self.link == "ratio" else scores
@@ -61,12 +61,12 @@ class Critic:
         )
         return replace(self, power=math.exp(best.x))
 
-    def information_terms(self, a: Tensor, b: Tensor) -> Any:
+    def information_terms(self, a: Tensor, pmi: Tensor) -> Floats:
         """PMI less log E[g] over false pairs. For unseen pairs their mean is a lower bound.
 
         The correction removes most of the bias of a critic that is nearly right.
         """
-        terms = self.pmi(a, b)
+        terms = pmi.clone()
         if self.power is None:
             terms -= (
                 torch.cat([self.ratios(part, 0).mean(1) for part in a.split(1024)])
@@ -75,8 +75,9 @@ class Critic:
             )
         return terms.numpy()
 
-    def measured(self, terms: Any, groups: Any) -> "Critic":
-        return replace(self, information=list(estimate(terms, groups)))
+    def measured(self, terms: Floats, groups: Rows) -> "Critic":
+        """With the information that these terms show. A lower bound below 0 shows none."""
+        return replace(self, information=Mean.of(terms, groups).interval(0.1).within(0))
 
     def ratios(self, factors: Tensor, side: int) -> Tensor:
         """g(x, z_j) for each landmark z_j of the other side."""
@@ -124,7 +125,7 @@ class Critic:
         return torch.from_numpy(found[1][order]).float(), [columns.float(), rows.float()], vectors
 
     @property
-    def spectrum(self) -> Any:
+    def spectrum(self) -> Floats:
         """The singular values after the first, which is 1 and belongs to the constant."""
         return self._decomposition[0].numpy()
 

@@ -5,12 +5,12 @@ predictor from X less that of the best from both, so cross-validated errors esti
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from twoview.aliases import Floats, Rows
 from twoview.errors import InputError
-from twoview.multiview.statistics import Estimate, estimate, folds
+from twoview.multiview.statistics import Estimate, Mean, folds
 
 LEAST_LABELS, MOST_LABELS = 20, 20_000
 KERNEL_POINTS = 400
@@ -18,6 +18,8 @@ KERNEL_POINTS = 400
 
 @dataclass(frozen=True)
 class Redundancy:
+    """What `twoview.redundancy` gives: each view's excess squared error over that of both."""
+
     eps_x: float
     eps_z: float
     eps_x_interval: tuple[float, float]
@@ -60,12 +62,12 @@ class Redundancy:
         )
 
 
-def _errors(features: Any, targets: Any, fold: Any, seed: int) -> Any:
+def _errors(features: Floats, targets: Floats, fold: Rows, seed: int) -> Floats:
     """Each item's squared error out of fold, by the better of a linear and a kernel model."""
     from sklearn.kernel_approximation import Nystroem
 
     kernel = Nystroem(gamma=0.5, n_components=min(KERNEL_POINTS, len(features)), random_state=seed)
-    candidates = []
+    candidates: list[Floats] = []
     for inputs in (features, np.hstack([kernel.fit_transform(features), 0.3 * features])):
         inputs = inputs - inputs.mean(0)
         total = inputs.T @ inputs
@@ -85,12 +87,12 @@ def _errors(features: Any, targets: Any, fold: Any, seed: int) -> Any:
     return min(candidates, key=np.mean)
 
 
-def _unit_scale(view: Any) -> Any:
+def _unit_scale(view: Floats) -> Floats:
     centred = np.asarray(view, np.float64) - view.mean(0)
-    return centred / max(np.sqrt(np.square(centred).sum(1).mean()), 1e-12)
+    return np.asarray(centred / max(np.sqrt(np.square(centred).sum(1).mean()), 1e-12))
 
 
-def measure(x: Any, z: Any, targets: Any, groups: Any, seed: int = 0) -> Redundancy:
+def measure(x: Floats, z: Floats, targets: Floats, groups: Rows, seed: int = 0) -> Redundancy:
     """`targets` has a column for a number, or one indicator for each class."""
     if len(np.unique(groups)) < 5 or len(x) < LEAST_LABELS:
         raise InputError(f"Redundancy needs {LEAST_LABELS} labelled pairs in 5 groups or more.")
@@ -98,13 +100,15 @@ def measure(x: Any, z: Any, targets: Any, groups: Any, seed: int = 0) -> Redunda
     x, z = _unit_scale(x), _unit_scale(z)
     alone = [_errors(view, targets, fold, seed) for view in (x, z)]
     # The best predictor from both views is at least as good as that from either.
-    both = min([_errors(np.hstack([x, z]) / 2**0.5, targets, fold, seed), *alone], key=np.mean)
-    first, second = (estimate(errors - both, groups) for errors in alone)
-    explained = estimate(np.square(targets - targets.mean(0)).sum(1) - both, groups)
+    joint = _errors(np.hstack([x, z]) / 2**0.5, targets, fold, seed)
+    variance = np.square(targets - targets.mean(0)).sum(1)
+
+    def gain(before: Floats, after: Floats) -> Estimate:
+        return Mean.of(before - after, groups).interval(float(variance.mean()) / 10)
+
+    both = min([joint, *alone], key=np.mean)
+    first, second = (gain(errors, joint if errors is both else both).within(0) for errors in alone)
+    explained = gain(variance, both)
     return Redundancy(
-        first.value,
-        second.value,
-        (max(first.low, 0.0), first.high),
-        (max(second.low, 0.0), second.high),
-        explained.value if explained.low > 0 else 0.0,
+        first.value, second.value, first[1:], second[1:], explained.value * (explained.low > 0)
     )

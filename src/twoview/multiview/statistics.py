@@ -1,9 +1,11 @@
 """Folds and intervals that respect groups."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from twoview.aliases import Array, Floats, Rows
 
 
 class Estimate(NamedTuple):
@@ -14,11 +16,27 @@ class Estimate(NamedTuple):
     high: float
 
     def __format__(self, spec: str) -> str:
+        """The ends are rounded outwards, so that a narrow interval does not look like none."""
         spec = spec or ".3f"
-        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+        low, high = self.low, self.high
+        if spec[-1] in "f%":
+            scale = 10 ** (int(spec[-2]) + 2 * (spec[-1] == "%"))
+            low, high = (
+                math.floor(low * scale + 1e-9) / scale,
+                math.ceil(high * scale - 1e-9) / scale,
+            )
+        return f"{self.value:{spec}} ({low:{spec}} to {high:{spec}})"
+
+    def within(self, least: float, most: float = math.inf) -> "Estimate":
+        """For a quantity that has bounds. The interval keeps its width on the side that is open."""
+        value = min(max(self.value, least), most)
+        low, high = (end + value - self.value for end in self[1:])
+        return Estimate(value, max(low, least), min(high, most))
 
 
-def folds(count: int, groups: Any, rng: np.random.Generator, strata: Any = None) -> Any:
+def folds(
+    count: int, groups: Array, rng: np.random.Generator, strata: Floats | None = None
+) -> Rows:
     """A fold for each item. Groups are dealt out in turn, one stratum after another."""
     _, first, member = np.unique(groups, return_index=True, return_inverse=True)
     order = rng.permutation(len(first))
@@ -27,23 +45,53 @@ def folds(count: int, groups: Any, rng: np.random.Generator, strata: Any = None)
     return (np.argsort(order) % count)[member]
 
 
-def estimate(
-    values: NDArray[Any], groups: Any = None, weights: Any = None, repeats: Any = ()
-) -> Estimate:
-    """A weighted mean. Items of a group count as one draw; the spread of `repeats` is added."""
-    from scipy.special import stdtrit
+class Mean(NamedTuple):
+    """A weighted mean, in which the items of a group count as one draw."""
 
-    weights = np.ones(len(values)) if weights is None else weights
-    mean = float(np.average(values, weights=weights))
-    errors = (values - mean) * weights / weights.sum()
-    if groups is not None:
-        errors = np.bincount(np.unique(groups, return_inverse=True)[1], errors)
-    draws = len(errors)
-    variance = np.square(errors).sum() * draws / max(draws - 1, 1)
-    if len(repeats) > 1:
-        variance, draws = (
-            variance + np.var(repeats, ddof=1) / len(repeats),
-            min(draws, len(repeats)),
+    value: float
+    variance: float
+    quantile: float  # Student's, for 95%
+    items: int
+    draws: int
+
+    @classmethod
+    def of(
+        cls,
+        values: Floats,
+        groups: Rows,
+        weights: Floats | None = None,
+        repeats: Floats | None = None,
+    ) -> "Mean":
+        """The spread of `repeats`, the same mean in other splits, is added to the variance."""
+        from scipy.special import stdtrit
+
+        weights = np.ones(len(values)) if weights is None else weights
+        mean = float(np.average(values, weights=weights))
+        codes = np.unique(groups, return_inverse=True)[1]
+        errors = np.bincount(codes, (values - mean) * weights / weights.sum())
+        freedom = draws = len(errors)
+        variance = float(np.square(errors).sum()) * draws / max(draws - 1, 1)
+        if repeats is not None and len(repeats) > 1:
+            variance += float(np.var(repeats, ddof=1)) / len(repeats)
+            freedom = min(draws, len(repeats))
+        return cls(mean, variance, float(stdtrit(max(freedom - 1, 1), 0.975)), len(values), draws)
+
+    def interval(self, unit: float = 0.0) -> Estimate:
+        """If n items all agree, 3 in n may still differ by `unit`, so that is the least margin."""
+        margin = max(self.quantile * self.variance**0.5, 3 * unit / self.items)
+        return Estimate(self.value, self.value - margin, self.value + margin)
+
+    def proportion(self) -> Estimate:
+        """Wilson's interval, for the number of independent items that would give this variance."""
+        share, z = min(max(self.value, 0.0), 1.0), self.quantile
+        bernoulli = share * (1 - share)
+        count = (
+            min(bernoulli / max(self.variance, 1e-300), self.items)
+            if bernoulli > 1e-12
+            else self.draws
         )
-    margin = float(stdtrit(max(draws - 1, 1), 0.975) * variance**0.5)
-    return Estimate(mean, mean - margin, mean + margin)
+        centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
+        margin = z * (bernoulli / count + (z / (2 * count)) ** 2) ** 0.5 / (1 + z**2 / count)
+        return Estimate(
+            share, min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)
+        )

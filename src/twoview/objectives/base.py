@@ -1,14 +1,15 @@
 """The protocol of an objective, and the heads that most of them share."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from twoview.encoders.base import Encoder
+from twoview.aliases import Json, Rows
+from twoview.encoders.base import Batch, Encoder
 from twoview.plan import Plan
 
 Metrics = dict[str, Tensor]  # The loss, and whatever else is worth watching
@@ -27,7 +28,7 @@ def mlp(inputs: int, hidden: int, outputs: int, normed: bool) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), *middle, nn.ReLU(), nn.Linear(hidden, outputs))
 
 
-def through(towers: Sequence[Any], inputs: Sequence[Any]) -> list[Tensor]:
+def through(towers: Sequence[nn.Module] | nn.ModuleList, inputs: Sequence[Batch]) -> list[Tensor]:
     """Each input through its own tower, or through the only one."""
     return [towers[min(side, len(towers) - 1)](given) for side, given in enumerate(inputs)]
 
@@ -38,7 +39,7 @@ def as_pairs(outputs: list[Tensor]) -> Tensor:
 
 
 class Objective(nn.Module):
-    defaults: ClassVar[dict[str, Any]] = {}
+    defaults: ClassVar[Json] = {}
     settings: ClassVar[tuple[str, ...]] = ("temperature",)  # The options that only some take
     # How the product of `factors` relates to the density ratio: it is the ratio, its `logit`
     # (the logarithm), or that up to an offset for each item (`softmax`).
@@ -67,9 +68,9 @@ class Objective(nn.Module):
         """Whether training alone makes the critic the density ratio."""
         return False
 
-    def outputs(self, encoders: Sequence[Encoder], views: list[Any]) -> Tensor:
+    def outputs(self, encoders: Sequence[Encoder], views: list[Batch]) -> Tensor:
         """All that the loss needs of each pair. Nothing in here may mix one pair with another."""
-        return as_pairs(through(self.heads, through(encoders, views)))  # type: ignore[arg-type]
+        return as_pairs(through(self.heads, through(encoders, views)))
 
     def parts(self, outputs: Tensor) -> Iterator[tuple[Tensor, Tensor, float]]:
         """Both sides of each part of the head's output, with the part's temperature."""
@@ -105,6 +106,8 @@ class Objective(nn.Module):
     def after_step(self, encoders: Sequence[Encoder], progress: float) -> None:
         pass
 
-    def solve(self, first: Tensor, second: Tensor, groups: Any, names: list[list[str]]) -> str:
-        """For `closed_form`: set the heads from both sides' features, and say what was found."""
+    def solve(
+        self, first: Tensor, second: Tensor, groups: Rows, names: list[list[str]]
+    ) -> Callable[[], str]:
+        """For `closed_form`: set the heads from both sides' features. The result sums up."""
         raise NotImplementedError

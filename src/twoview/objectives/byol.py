@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from twoview import losses
-from twoview.encoders.base import Encoder
+from twoview.aliases import Json
+from twoview.encoders.base import Batch, Encoder
 from twoview.objectives.base import Known, Metrics, Objective, as_pairs, mlp, through
 from twoview.plan import Plan
 
 
 class BYOL(Objective):
-    defaults: ClassVar[dict[str, Any]] = {"head": "normed"}
+    defaults: ClassVar[Json] = {"head": "normed"}
     settings = ()
     link = None
 
@@ -28,13 +29,10 @@ class BYOL(Objective):
     def predictor(self) -> nn.Module:
         return mlp(self.width, self.plan.head_hidden, self.width, normed=True)
 
-    def outputs(self, encoders: Sequence[Encoder], views: list[Any]) -> Tensor:
-        online, target = views, views
-        for towers in (encoders, self.heads, self.predictors):
-            online = through(towers, online)  # type: ignore[arg-type]
+    def outputs(self, encoders: Sequence[Encoder], views: list[Batch]) -> Tensor:
+        online = through(self.predictors, through(self.heads, through(encoders, views)))
         with torch.no_grad():
-            for towers in self.target:
-                target = through(towers, target)
+            target = through(self.target[1], through(self.target[0], views))
         return torch.cat([as_pairs(online), as_pairs(target)], 2)
 
     def loss(self, outputs: Tensor, known: Known) -> Metrics:

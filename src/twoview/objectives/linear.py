@@ -1,14 +1,14 @@
 """CCA as an objective: linear heads on fixed features, solved in closed form."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from twoview import losses
+from twoview.aliases import Rows
 from twoview.encoders.base import Encoder
 from twoview.multiview import canonical
 from twoview.objectives.base import Known, Metrics, Objective
@@ -27,14 +27,16 @@ class LinearCCA(Objective):
         self.heads = nn.ModuleList(nn.Linear(width, self.width) for width in widths)
         self.correlations = nn.Buffer(torch.zeros(self.width))  # Held out
 
-    def solve(self, first: Tensor, second: Tensor, groups: Any, names: list[list[str]]) -> str:
+    def solve(
+        self, first: Tensor, second: Tensor, groups: Rows, names: list[list[str]]
+    ) -> Callable[[], str]:
         x, z = first.double().numpy(), second.double().numpy()
         found = canonical.solve(x, z, self.width, None, groups, self.plan.seed)
-        for head, centre, weights in zip(self.heads, found.centres, found.weights, strict=True):
-            weights = pad(torch.from_numpy(weights), (0, self.width - weights.shape[1]))
+        for head, centre, axes in zip(self.heads, found.centres, found.weights, strict=True):
+            weights = pad(torch.from_numpy(axes), (0, self.width - axes.shape[1]))
             head.load_state_dict({"weight": weights.T, "bias": -torch.from_numpy(centre) @ weights})
         self.correlations[: len(found.held_out)] = torch.from_numpy(found.held_out).clamp(0, 0.99)
-        return canonical.summary(
+        return lambda: canonical.summary(
             found, names, canonical.p_value(found, x, z, groups, self.plan.seed)
         )
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from twoview import losses
+from twoview.aliases import Json
 from twoview.encoders.base import Encoder
 from twoview.objectives.base import Known, Metrics, Objective
 from twoview.plan import Plan
@@ -22,7 +23,7 @@ class SimCLR(Objective):
 
 
 class SupCon(SimCLR):
-    defaults: ClassVar[dict[str, Any]] = {"temperatures": [0.1]}
+    defaults: ClassVar[Json] = {"temperatures": [0.1]}
     uses_labels = True
 
     def part_loss(self, a: Tensor, b: Tensor, temperature: float, known: Known) -> Metrics:
@@ -34,7 +35,7 @@ class SupCon(SimCLR):
 
 class Debiased(SimCLR):
     # At low temperatures most anchors sit on the floor, where negatives get no gradient.
-    defaults: ClassVar[dict[str, Any]] = {"temperatures": [0.5]}
+    defaults: ClassVar[Json] = {"temperatures": [0.5]}
     settings = ("temperature", "class_prior")
 
     def part_loss(self, a: Tensor, b: Tensor, temperature: float, known: Known) -> Metrics:

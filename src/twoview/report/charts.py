@@ -2,10 +2,12 @@
 
 import io
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
@@ -34,7 +36,7 @@ _STYLE: Any = {
 }
 
 
-def _chart(draw: Any, evidence: Evidence, x: str, y: str) -> str:
+def _chart(draw: Callable[[Axes, Evidence], None], evidence: Evidence, x: str, y: str) -> str:
     with rc_context(_STYLE):
         figure = Figure((4.6, 2.9))
         axes = figure.add_axes((0.14, 0.17, 0.83, 0.79), xlabel=x, ylabel=y)
@@ -47,7 +49,7 @@ def _chart(draw: Any, evidence: Evidence, x: str, y: str) -> str:
     return re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg[svg.index("<svg") :])
 
 
-def _loss(axes: Any, evidence: Evidence) -> None:
+def _loss(axes: Axes, evidence: Evidence) -> None:
     losses = np.array(evidence.history["loss"])
     parts = np.array_split(np.arange(len(losses)), min(len(losses), 150))
     axes.plot(
@@ -60,25 +62,25 @@ def _loss(axes: Any, evidence: Evidence) -> None:
     axes.legend(loc="center right")
 
 
-def _labels(axes: Any, evidence: Evidence) -> None:
-    assert evidence.trial is not None
-    trials = evidence.trial.curve()
-    counts = [trial.labels_used for trial in trials]
+def _labels(axes: Axes, evidence: Evidence) -> None:
+    assert evidence.splits is not None
+    curve = evidence.splits.curve()
+    counts = [part.labels_used for part in curve]
     for colour, (name, features) in zip(COLOURS, evidence.features.items(), strict=False):
         value, low, high = np.array(
-            [trial.score(trial.marks(features)) for trial in trials]
+            [part.score(part.item_scores(features)) for part in curve]
         ).T.clip(-0.5, 1)
         axes.plot(counts, value, "o-", color=colour, markersize=3, label=name)
         axes.fill_between(counts, low, high, color=colour, alpha=0.12, linewidth=0)
     axes.set_xscale("log")
-    axes.set_xticks(counts, map(str, counts))
+    axes.set_xticks(counts, [*map(str, counts)])
     axes.xaxis.set_minor_locator(NullLocator())
-    if evidence.trial.for_classes:
+    if evidence.splits.for_classes:
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.legend(loc="lower right")
 
 
-def _spectrum(axes: Any, evidence: Evidence) -> None:
+def _spectrum(axes: Axes, evidence: Evidence) -> None:
     values = singular_values(evidence.vectors - evidence.vectors.mean(0))[:100]
     axes.plot(np.arange(1, len(values) + 1), values / max(values[0], 1e-12), color=COLOURS[0])
     axes.set_ylim(0, 1.03)
@@ -88,6 +90,6 @@ def charts(evidence: Evidence) -> dict[str, str]:
     found = {"spectrum": _chart(_spectrum, evidence, "direction", "relative singular value")}
     if evidence.history.get("loss"):
         found["loss"] = _chart(_loss, evidence, "step", "loss")
-    if evidence.trial:
-        found["labels"] = _chart(_labels, evidence, "labels", evidence.trial.metric)
+    if evidence.splits:
+        found["labels"] = _chart(_labels, evidence, "labels", evidence.splits.metric)
     return found

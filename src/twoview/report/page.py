@@ -3,11 +3,11 @@
 import base64
 from collections import Counter
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 from jinja2 import Environment
 
+from twoview.aliases import Array, Floats
 from twoview.evaluation.probes import nearest, unit
 from twoview.report.charts import COLOURS, charts
 from twoview.report.evidence import Evidence
@@ -20,7 +20,7 @@ TITLES = {
 }
 
 
-def _address(picture: Any) -> str:
+def _address(picture: Array) -> str:
     from imagecodecs import png_encode
 
     return (
@@ -29,7 +29,7 @@ def _address(picture: Any) -> str:
     )
 
 
-def _points(lines: Any) -> list[str]:
+def _points(lines: Floats) -> list[str]:
     """Each channel as a polyline in a box of 100 by 40."""
     heights = 38 - 36 * (lines - lines.min()) / max(np.ptp(lines), 1e-9)
     across = np.linspace(0, 100, lines.shape[1])
@@ -38,7 +38,7 @@ def _points(lines: Any) -> list[str]:
     ]
 
 
-def _layout(vectors: Any) -> Any:
+def _layout(vectors: Floats) -> Floats:
     """Positions in percent. Similar items lie close; long distances mean little."""
     from sklearn.manifold import TSNE
 
@@ -47,7 +47,7 @@ def _layout(vectors: Any) -> Any:
         places = TSNE(
             perplexity=min(20, len(vectors) / 4), max_iter=400, angle=0.8, random_state=0
         ).fit_transform(vectors)
-    return 3 + 94 * (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+    return np.asarray(3 + 94 * (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9))
 
 
 def render(evidence: Evidence) -> str:

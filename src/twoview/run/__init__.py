@@ -1,1 +1,1 @@
-"""The run folder."""
+"""The fitted thing: making it, using it, and its folder."""

@@ -8,17 +8,20 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import safetensors
 import safetensors.torch
 import xxhash
-from torch import Tensor
+from filelock import FileLock, Timeout
 
+from twoview.aliases import Json
+from twoview.encoders.base import Weights
 from twoview.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 RUN, CHECKPOINT = "run", "checkpoint"
 REPORT = "report.html"
 MAX_DOCUMENT_BYTES = 256 << 20
@@ -30,12 +33,31 @@ def holds(folder: Path, what: str) -> bool:
     return (folder / f"{what}.json").exists()
 
 
-def claim(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder in which saving would replace something."""
+def revision(folder: Path) -> str | None:
+    """A name that changes whenever the folder's run is saved."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(_read(folder / f"{RUN}.json", MAX_DOCUMENT_BYTES))["tensors"])
+    return None
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock if the process is killed."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: give a folder for the run.")
-    if overwrite:
-        return
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".twoview.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another program is writing the run in {folder}: wait for it, or use another folder."
+        ) from None
+    with held:
+        yield
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse a folder in which saving would replace something."""
     if holds(folder, CHECKPOINT):
         raise InputError(f"{folder} holds an unfinished run: use --resume, or --overwrite.")
     if holds(folder, RUN) or (folder / REPORT).exists():
@@ -63,8 +85,8 @@ def discard(folder: Path, what: str, keep: str | None = None) -> None:
             path.unlink()
 
 
-def save(folder: Path, what: str, document: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def save(folder: Path, what: str, document: Json, tensors: Weights) -> str:
+    """Gives the new revision. The caller is `writing` the folder."""
     # Copies, because safetensors refuses tensors that share memory.
     content = safetensors.torch.save(
         {
@@ -77,6 +99,7 @@ def save(folder: Path, what: str, document: dict[str, Any], tensors: dict[str, T
     _write(folder / name, content)
     _write(folder / f"{what}.json", json.dumps(header | document).encode())
     discard(folder, what, keep=name)
+    return name
 
 
 def save_report(folder: Path, page: str | None) -> None:
@@ -103,9 +126,11 @@ def load_report(folder: Path) -> str | None:
     return _read(path, MAX_DOCUMENT_BYTES).decode(errors="replace") if path.exists() else None
 
 
-def load(folder: Path, what: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def load(folder: Path, what: str) -> tuple[Json, Weights]:
+    """The document and the tensors, in the format that they were saved in."""
     if not holds(folder, what):
         raise InputError(f"{folder} is not a run: give the folder that `twoview fit` wrote.")
+    document: Json = {}
     try:
         document = json.loads(_read(folder / f"{what}.json", MAX_DOCUMENT_BYTES))
         if document["format"] > FORMAT:
@@ -118,19 +143,9 @@ def load(folder: Path, what: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
         if xxhash.xxh3_64_hexdigest(content) != document["checksum"]:
             raise damaged(folder, f"{document['tensors']} has changed since it was saved")
         return document, safetensors.torch.load(content)
-    except InputError:
+    except (InputError, FileNotFoundError):
+        if what == RUN and document and revision(folder) != document.get("tensors"):
+            return load(folder, what)  # A writer replaced it meanwhile
         raise
     except (ValueError, KeyError, TypeError, RecursionError, safetensors.SafetensorError) as error:
         raise damaged(folder, f"{what}.json cannot be understood: {error}") from None
-
-
-def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {
-        name.removeprefix(f"{prefix}/"): tensor
-        for name, tensor in tensors.items()
-        if name.startswith(f"{prefix}/")
-    }
-
-
-def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}

@@ -1,1 +1,1 @@
-"""One training loop. It knows no kind of data and no objective."""
+"""Planning a run, and one training loop for every kind of data and objective."""

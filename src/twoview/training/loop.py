@@ -9,25 +9,25 @@ respect to those, and then replays one chunk at a time. Only a step's first chun
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from twoview.encoders.base import Batch, prefixed, section
 from twoview.hardware import ahead
 from twoview.losses.gathering import place
 from twoview.plan import Plan
-from twoview.run.folder import prefixed, section
 from twoview.training.optimiser import Optimiser, schedule
 from twoview.training.processes import average_gradients
 
 Metrics = dict[str, Tensor]
 
 
-class Batch(NamedTuple):
+class Step(NamedTuple):
     """This process's share of a step."""
 
-    chunks: dict[int, Callable[[], Any]]  # The module's input, by the chunk's number
+    chunks: dict[int, Callable[[], list[Batch]]]  # The module's input, by the chunk's number
     loss: Callable[[Tensor], Metrics]  # Of all those chunks' outputs
 
 
@@ -49,7 +49,7 @@ def buffers_kept(module: nn.Module) -> Iterator[None]:
 class Trainer:
     module: nn.Module
     optimiser: Optimiser
-    batch: Callable[[int], Batch]
+    batch: Callable[[int], Step]
     after_step: Callable[[float], None]
     plan: Plan
     device: torch.device
@@ -62,7 +62,7 @@ class Trainer:
         self.module.load_state_dict(section(state, "module"))
         self.optimiser.restore(section(state, "optimiser"))
 
-    def _forward(self, step: int, batch: Batch, chunk: int) -> Tensor:
+    def _forward(self, step: int, batch: Step, chunk: int) -> Tensor:
         views = [view.to(self.device, non_blocking=True) for view in batch.chunks[chunk]()]
         on_gpu = self.device.type == "cuda"
         generator = (
@@ -73,7 +73,7 @@ class Trainer:
             outputs: Tensor = self.module(views)
         return outputs.float()
 
-    def backpropagate(self, step: int, batch: Batch) -> Metrics:
+    def backpropagate(self, step: int, batch: Step) -> Metrics:
         """Leave the whole batch's gradient on the parameters."""
         if len(batch.chunks) == 1:
             outputs = self._forward(step, batch, *batch.chunks)

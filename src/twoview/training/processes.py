@@ -60,6 +60,15 @@ def share_buffers(module: nn.Module) -> None:
             dist.broadcast(buffer, 0)
 
 
+def share_weights(module: nn.Module) -> None:
+    """Every process starts from the first one's weights, since nobody may have seeded a module."""
+    if place()[1] > 1:
+        for weight in module.state_dict().values():
+            shared = weight.contiguous()
+            dist.broadcast(shared, 0)
+            weight.copy_(shared)
+
+
 def average_gradients(parameters: Iterable[nn.Parameter]) -> None:
     world = place()[1]
     if world == 1:

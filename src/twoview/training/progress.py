@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twoview.errors import optional
+from twoview.messages import say
 from twoview.plan import Plan
 
 Listener = Callable[[dict[str, float]], None]
@@ -36,12 +37,12 @@ def progress(plan: Plan, chance: float) -> Iterator[Listener]:
             nonlocal shown
             recent.append(metrics)
             if time.monotonic() - shown > LINE_SECONDS and metrics["step"] < plan.steps:
-                print(status(), file=sys.stderr, flush=True)
+                say(status())
                 shown = time.monotonic()
 
         yield line
         if recent:
-            print(status(), file=sys.stderr, flush=True)
+            say(status())
         return
 
     from rich.console import Console

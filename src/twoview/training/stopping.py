@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from twoview.run.folder import prefixed, section
+from twoview.encoders.base import prefixed, section
 from twoview.training.processes import agreed
 
 PACE = 0.2  # Of the moving average, at each check

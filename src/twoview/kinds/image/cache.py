@@ -10,16 +10,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from twoview.data.writing import replacing
+from twoview.data.writing import cache_folder, replacing
 from twoview.errors import InputError
 
 LEAST_BYTES = 64 << 20  # Smaller sets stay in memory
 KEPT_DAYS = 14
-
-
-def folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    return Path(os.environ.get("TWOVIEW_CACHE") or home / "twoview")
 
 
 def _state(paths: list[Any]) -> str:
@@ -38,7 +33,7 @@ def cached(
     """The concatenated `parts`. They are consumed only if the files or settings have changed."""
     where = Path(os.path.commonpath([Path(path).resolve() for path in (paths[0], paths[-1])]))
     family = xxhash.xxh3_64_hexdigest(os.fsencode(f"{where} {settings}"))
-    path = folder() / f"{family}-{_state(paths)}.pixels"
+    path = cache_folder() / f"{family}-{_state(paths)}.pixels"
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if not path.exists() or path.stat().st_size != size:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoview import draws
+from twoview.aliases import Keys
 from twoview.kinds.image.presets import Recipe
 
 Function = TypeVar("Function")
@@ -278,7 +279,7 @@ def _interleave(flat: Floats, target: Floats) -> None:
 
 
 @jit
-def render(pixels: Any, rows: Any, keys: draws.Keys, recipes: Any, unit: Any, out: Floats) -> None:
+def render(pixels: Any, rows: Any, keys: Keys, recipes: Any, unit: Any, out: Floats) -> None:
     """Fill `out[i]` with a view of `pixels[rows[i]] * unit`, drawn from `keys[i]`.
 
     A key's lowest bit picks one of the two recipes.

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from twoview.data.items import Items, Rows
-from twoview.draws import Keys
+from twoview.aliases import Floats, Json, Keys, Rows
+from twoview.data.columns import meaning_columns
+from twoview.data.items import Items
 from twoview.encoders import resnet
 from twoview.encoders.base import Code, Custom, Encoder
 from twoview.encoders.convnet import PictureNet
 from twoview.hardware import ahead
-from twoview.kinds.base import Kind, Sample, Wish, hashes
-from twoview.kinds.columns import meaning_columns
+from twoview.kinds.abilities import Example, Sample
+from twoview.kinds.base import DenseKind, Request, hashes
 from twoview.kinds.image import pixels
 from twoview.kinds.image.decoding import Pixels, decode
 from twoview.kinds.image.presets import PRESETS, Recipe, one_at_a_time
@@ -24,77 +25,78 @@ BUILT_IN = ("convnet", *resnet.BLOCKS)
 SMALLEST_SIDE = 16  # For the default network, whose last maps are an eighth of it
 
 
-def _widths(side: float, wish: Wish) -> list[int]:
+def _widths(side: float, request: Request) -> list[int]:
     """One more stage for each doubling of the side, and wider ones for a larger budget."""
-    pairs_a_second = (40_000 if wish.gpu else 700 * torch.get_num_threads()) * (32 / side) ** 2
-    pairs = wish.pairs or (wish.seconds or 60) * min(pairs_a_second, 100_000)
+    pairs_a_second = (40_000 if request.gpu else 700 * torch.get_num_threads()) * (32 / side) ** 2
+    pairs = request.pairs or (request.seconds or 60) * min(pairs_a_second, 100_000)
     base = 64 if pairs < 1e6 else 128 if pairs < 4e6 else 256
     early = max(round(math.log2(side / 32)), 0)
     widths = [max(base >> (early - at), 32) for at in range(early)] + [base, 2 * base, 4 * base]
-    return [*widths[:-1], max(widths[-1], (wish.dim or 0) - 12 * base)]
+    return [*widths[:-1], max(widths[-1], (request.dim or 0) - 12 * base)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Image(Kind):
+class Image(DenseKind[Pixels]):
     name: ClassVar[str] = "image"
     simple_name: ClassVar[str] = "raw pixels"
     part: ClassVar[int] = 512
-    has_pretrained_rival: ClassVar[bool] = True
 
     column: str | None  # Of paths, if the pictures are listed in a table
-    format: dict[str, Any]
+    format: Json
     widths: list[int]
     recipes: list[list[float]]  # Those of the first and the second view
     view_scale: float = 1.0  # Training on smaller views is faster, and embeds no worse
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
+    def claims(cls, items: Items, request: Request) -> bool:
         if items.form not in ("array", "arrays"):
             pictures, others = meaning_columns(items, "picture")
-            alone = wish.kind == cls.name or len(others) < 2
+            alone = request.kind == cls.name or len(others) < 2
             return items.form == "pictures" or (bool(pictures) and alone)
         shape = np.shape(items.values[0])
         square = len(shape) == 2 and shape[0] == shape[1] >= 8 and items.form == "array"
-        return len(shape) == 3 or (len(shape) == 2 and (wish.kind == cls.name or square))
+        return len(shape) == 3 or (len(shape) == 2 and (request.kind == cls.name or square))
 
     @classmethod
-    def survey(cls, items: Items, wish: Wish) -> tuple[str | None, pixels.Format]:
+    def survey(cls, items: Items, request: Request) -> tuple[str | None, pixels.Format]:
         column = next(iter(meaning_columns(items, "picture")[0]), None)
         height, width, *levels = pixels.survey(pixels.sources(items, column))
         side = math.sqrt(height * width)
-        if wish.encoder == "custom":  # It may be built for this very size
+        if request.encoder == "custom":  # It may be built for this very size
             wanted = side if items.form == "array" else min(side, 224)
         else:
-            wanted = min(side, 224 if wish.encoder in resnet.BLOCKS else 128 if wish.gpu else 64)
-        scale, least = (wish.image_size or wanted) / side, 1
-        if wish.encoder in ("auto", "convnet"):
+            wanted = min(
+                side, 224 if request.encoder in resnet.BLOCKS else 128 if request.gpu else 64
+            )
+        scale, least = (request.image_size or wanted) / side, 1
+        if request.encoder in ("auto", "convnet"):
             least = SMALLEST_SIDE
         size = (max(round(length * scale), least) for length in (height, width))
-        if wish.image_size:
-            size = (max(wish.image_size, least) for _ in range(2))
+        if request.image_size:
+            size = (max(request.image_size, least) for _ in range(2))
         return column, pixels.Format(*size, *levels)  # type: ignore[arg-type]
 
     @staticmethod
-    def pick_recipes(wish: Wish, channels: int) -> dict[str, Any]:
-        views = wish.pick_views(
-            PRESETS, "photo" if channels == 3 and not wish.paired else "faithful"
+    def pick_recipes(request: Request, channels: int) -> Json:
+        views = request.pick_views(
+            PRESETS, "photo" if channels == 3 and not request.paired else "faithful"
         )
         _, first, second = PRESETS.get(views, (None, Recipe(), None))
         return {"views": views, "recipes": [list(first), list(second or first)]}
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
-        network = wish.pick_encoder(*BUILT_IN)
-        column, found = cls.survey(items, wish)
+    def fit(cls, items: Items, request: Request) -> Self:
+        network = request.pick_encoder(*BUILT_IN)
+        column, found = cls.survey(items, request)
         side = math.sqrt(found.height * found.width)
         shrinks = network == "convnet" and min(found.height, found.width) >= 28
         return cls(
             network=network,
             column=column,
             format=vars(found),
-            widths=_widths(side, wish) if network == "convnet" else [],
+            widths=_widths(side, request) if network == "convnet" else [],
             view_scale=0.75 if shrinks else 1.0,
-            **cls.pick_recipes(wish, found.channels),
+            **cls.pick_recipes(request, found.channels),
         )
 
     @property
@@ -116,10 +118,10 @@ class Image(Kind):
     def inputs(self) -> list[str]:
         return [self.column] if self.column else []
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
-        batch = 512 if wish.gpu else 256 if count > 5000 else 128
+    def defaults(self, request: Request, count: int) -> Json:
+        batch = 512 if request.gpu else 256 if count > 5000 else 128
         area = self._format.height * self._format.width / 32**2
-        most = 10_000 if wish.gpu else 200_000 / batch / max(area, 1) ** 0.7
+        most = 10_000 if request.gpu else 200_000 / batch / max(area, 1) ** 0.7
         return {"batch_size": batch, "steps": round(np.clip(60 * count / batch, 50, most))}
 
     @property
@@ -128,10 +130,6 @@ class Image(Kind):
         large_stem = self.network in resnet.BLOCKS and self._format.height > 64
         size = self._format.height * self._format.width * each.get(self.network, 16_000)
         return size // (8 if large_stem or self.network == "custom" else 1)
-
-    @property
-    def longest_vector(self) -> int | None:
-        return 1024 if self.network == "convnet" else None
 
     def encoder(self, module: Code | None, fresh: bool) -> Encoder:
         height, width, channels = self._format.shape
@@ -182,7 +180,7 @@ class Image(Kind):
         [source] = pixels.sources(items.take(np.array([row])), self.column)
         return np.array(source if isinstance(source, np.ndarray) else decode(source))
 
-    def simple(self, prepared: Pixels, rows: Rows) -> Any:
+    def simple(self, prepared: Pixels, rows: Rows) -> Floats:
         size = min(self._format.height, 16), min(self._format.width, 16)
         parts = (self.plain(prepared, rows[part]) for part in self.batches(prepared, rows))
         small = [torch.nn.functional.adaptive_avg_pool2d(part, size).flatten(1) for part in parts]
@@ -194,9 +192,7 @@ class Image(Kind):
         shown = batch[0, : 3 if batch.shape[1] >= 3 else 1].permute(1, 2, 0).numpy()
         return Sample(picture=(shown.clip(0, 1) * 255).round().astype(np.uint8))
 
-    def export_example(
-        self, count: int, generator: torch.Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
+    def export_example(self, count: int, generator: torch.Generator) -> Example:
         height, width, channels = self._format.shape
         return {"input": torch.rand(count, channels, height, width, generator=generator)}, [0]
 

@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from torch import nn
 
+from twoview.aliases import Json
 from twoview.data.items import Items
 from twoview.encoders.base import Code, Encoder
-from twoview.encoders.pretrained import ImageBackbone, Tuned, config_of, fetching, transformer
+from twoview.encoders.pretrained import ImageBackbone, Tuned, build, config_of, fetching
 from twoview.errors import InputError, optional
-from twoview.kinds.base import Wish
+from twoview.kinds.base import Request
 from twoview.kinds.image.kind import BUILT_IN, Image
 
 DEFAULT = "timm/resnet18.a1_in1k"
 
 
-def _from_timm(name: str) -> tuple[Any, dict[str, Any]]:
+def _from_timm(name: str) -> tuple[nn.Module, Json]:
     timm = optional("timm", "pretrained")
     local = Path(name).is_dir()
     place = (
@@ -41,7 +43,7 @@ def _from_timm(name: str) -> tuple[Any, dict[str, Any]]:
     }
 
 
-def _from_transformers(name: str) -> tuple[Any, dict[str, Any]]:
+def _from_transformers(name: str) -> tuple[nn.Module, Json]:
     library = optional("transformers", "pretrained")
     library.logging.disable_progress_bar()
     model = library.AutoModel.from_pretrained(name, trust_remote_code=False).float()
@@ -74,7 +76,7 @@ def _settings(name: str) -> Any:
 
 
 @lru_cache(1)
-def _download(name: str) -> tuple[Any, dict[str, Any]]:
+def _download(name: str) -> tuple[nn.Module, Json]:
     with fetching(name):
         return (_from_transformers if "model_type" in _settings(name) else _from_timm)(name)
 
@@ -84,19 +86,21 @@ class PretrainedImage(Image):
     pretrained: ClassVar[bool] = True
     part: ClassVar[int] = 64
 
-    config: dict[str, Any]
+    config: Json
     levels: list[list[float]]  # The mean and spread of each channel
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
-        return wish.encoder not in ("auto", "custom", *BUILT_IN) and super().claims(items, wish)
+    def claims(cls, items: Items, request: Request) -> bool:
+        return request.encoder not in ("auto", "custom", *BUILT_IN) and super().claims(
+            items, request
+        )
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
-        name = DEFAULT if wish.encoder == "pretrained" else wish.encoder
-        column, found = cls.survey(items, wish)
+    def fit(cls, items: Items, request: Request) -> Self:
+        name = DEFAULT if request.encoder == "pretrained" else request.encoder
+        column, found = cls.survey(items, request)
         model, spec = _download(name)
-        side, channels = wish.image_size or spec["side"], len(spec["levels"][0])
+        side, channels = request.image_size or spec["side"], len(spec["levels"][0])
         if found.channels not in (1, channels):
             raise InputError(
                 f"{name} takes {channels} channels, not {found.channels}: use encoder auto."
@@ -106,7 +110,7 @@ class PretrainedImage(Image):
             found, height=side, width=side, channels=channels, crop=spec["crop"], filter=kernel
         )
         with fetching(name), torch.no_grad():
-            width = ImageBackbone(model.eval(), *spec["levels"])(
+            width = ImageBackbone(model.eval(), spec["config"], *spec["levels"])(
                 torch.zeros(1, channels, side, side)
             ).shape[1]
         return cls(
@@ -116,15 +120,15 @@ class PretrainedImage(Image):
             widths=[width],
             config=spec["config"],
             levels=spec["levels"],
-            **cls.pick_recipes(wish, channels),
+            **cls.pick_recipes(request, channels),
         )
 
-    def twin(self, items: Items, wish: Wish) -> Self | None:
+    def twin(self, items: Items, request: Request) -> Self | None:
         return self if self.column is None and items.form == "pictures" else None
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
-        batch = 128 if wish.gpu else 16
-        steps = int(np.clip(count / batch, 5, 1000 if wish.gpu else 20))
+    def defaults(self, request: Request, count: int) -> Json:
+        batch = 128 if request.gpu else 16
+        steps = int(np.clip(count / batch, 5, 1000 if request.gpu else 20))
         return {
             "head": "none",
             "temperatures": [0.1],
@@ -138,14 +142,7 @@ class PretrainedImage(Image):
         return max(self._format.height * self._format.width * self.widths[0], 1 << 20)
 
     def encoder(self, module: Code | None, fresh: bool) -> Encoder:
-        if "model_type" in self.config:
-            model = transformer(self.config)
-        else:
-            # By its entry point, since a name or setting from a file must not reach the hub.
-            make = optional("timm", "pretrained").models.model_entrypoint(
-                self.config["architecture"]
-            )
-            model = make(**self.config["settings"] | {"pretrained": False, "num_classes": 0})
+        model = build(self.config)
         if fresh:
             model.load_state_dict(_download(self.network)[0].state_dict())
-        return Tuned(ImageBackbone(model, *self.levels), self.widths[0], broad=False)
+        return Tuned(ImageBackbone(model, self.config, *self.levels), self.widths[0], broad=False)

@@ -3,22 +3,22 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from twoview import draws
-from twoview.data.items import Items, Rows
+from twoview.aliases import Floats, Json, Keys, Mask, Rows
+from twoview.data.items import Items, find_columns
 from twoview.encoders.base import Code, Custom, Encoder, Identity
 from twoview.encoders.mlp import RowNet
 from twoview.errors import InputError, some
-from twoview.kinds.base import Kind, Sample, Wish, hashes
+from twoview.kinds.abilities import Example, Sample
+from twoview.kinds.base import DenseKind, Request, hashes
 from twoview.kinds.table import schema
 
-Floats = NDArray[np.float32]
 CORRUPTED = 0.4
 MOST_DEVIATIONS = 50.0  # An outlier is cut off here, so that it cannot overflow
 _SCORES = np.linspace(-3.0, 3.0, 13)  # The normal scores at which quantiles are kept
@@ -33,10 +33,11 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(Kind):
+class Table(DenseKind[Floats]):
     name: ClassVar[str] = "table"
 
     source: list[str]
+    named: bool  # False for an array, whose columns a later table matches by position
     columns: list[schema.Column]
     left_out: dict[str, str]
     centres: list[float]
@@ -47,19 +48,21 @@ class Table(Kind):
     skip: bool
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
+    def claims(cls, items: Items, request: Request) -> bool:
         return items.form in ("table", "sparse") or (
             items.form == "array" and len(items.shape) == 1
         )
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
+    def fit(cls, items: Items, request: Request) -> Self:
         columns, left_out = schema.read_columns(items)
         if not columns:
             reasons = some((f"{name}: {why}" for name, why in left_out.items()), 8)
             raise InputError(f"No column can be learned from ({reasons}): name some with columns.")
         source = schema.names_of(items)
-        values = schema.numbers_of(schema.located(items.sample(200_000), columns, source), columns)
+        values = schema.numbers_of(
+            schema.located(items.sample(200_000), columns, source, True), columns
+        )
         is_number = np.repeat(
             [column["meaning"] != "category" for column in columns], [*map(schema.slots, columns)]
         )
@@ -68,19 +71,22 @@ class Table(Kind):
             centres = np.nan_to_num(np.nanmean(values, 0)) * is_number
             spread = np.nanstd(values, 0)
         scales = np.where(is_number & (spread > 1e-12 * np.abs(centres)), spread, 1.0)
-        networks = ("identity", "mlp") if wish.linear else ("mlp", "identity")
+        networks = ("identity", "mlp") if request.linear else ("mlp", "identity")
         return cls(
-            network=wish.pick_encoder(*networks),
-            views=wish.pick_views(("corrupt", "noise"), "noise" if wish.paired else "corrupt"),
+            network=request.pick_encoder(*networks),
+            views=request.pick_views(
+                ("corrupt", "noise"), "noise" if request.paired else "corrupt"
+            ),
             source=source,
+            named=items.form == "table" and items.named,
             columns=columns,
             left_out=left_out,
             centres=centres.tolist(),
             scales=scales.tolist(),
             gaps=np.flatnonzero(missing).tolist(),
-            quantiles=_quantiles((values - centres) / scales, is_number) if wish.ratio else {},
-            width=max(64 if wish.ratio and len(scales) < 16 else 256, wish.dim or 0),
-            skip=wish.ratio,
+            quantiles=_quantiles((values - centres) / scales, is_number) if request.ratio else {},
+            width=max(64 if request.ratio and len(scales) < 16 else 256, request.dim or 0),
+            skip=request.ratio,
         )
 
     @cached_property
@@ -114,7 +120,7 @@ class Table(Kind):
                 names := [column["name"] for column in self.columns if column["meaning"] == meaning]
             )
         ]
-        if self.source[:1] == ["x0"] and len(parts) == 1:
+        if not self.named and len(parts) == 1:
             parts = [f"{len(self.columns):,} columns"]
         if self.left_out:
             reasons = (f"{name!r} ({why})" for name, why in self.left_out.items())
@@ -129,9 +135,9 @@ class Table(Kind):
     def inputs(self) -> list[str]:
         return [column["name"] for column in self.columns]
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+    def defaults(self, request: Request, count: int) -> Json:
         common = {"head": "linear", "head_width": 64, "precision": "float32"}
-        if wish.ratio:
+        if request.ratio:
             return common | {
                 "critic": "unbounded",
                 "head_width": 32,
@@ -139,7 +145,7 @@ class Table(Kind):
                 "steps": 3000,
             }
         steps = round(np.clip(30 * count / 256, 300, 1500))
-        if wish.paired:
+        if request.paired:
             steps = round(np.clip(count, 300, 1500))
             return common | {"temperatures": [0.4], "steps": steps, "learning_rate": 1e-3}
         return common | {"temperatures": [1.0], "steps": steps}
@@ -159,7 +165,9 @@ class Table(Kind):
         )
 
     def prepare(self, items: Items) -> Floats:
-        values = schema.numbers_of(schema.located(items, self.columns, self.source), self.columns)
+        values = schema.numbers_of(
+            schema.located(items, self.columns, self.source, self.named), self.columns
+        )
         values -= self.centres
         values /= self.scales
         limits = np.full(len(self.scales), MOST_DEVIATIONS)
@@ -169,7 +177,7 @@ class Table(Kind):
             values[:, int(slot)] = _normal_scores(values[:, int(slot)], knots)
         return np.ascontiguousarray(values, np.float32)
 
-    def fingerprints(self, prepared: Floats) -> draws.Keys:
+    def fingerprints(self, prepared: Floats) -> Keys:
         return hashes(prepared)
 
     def _spread(self, values: Floats) -> Floats:
@@ -187,13 +195,13 @@ class Table(Kind):
     def plain(self, prepared: Floats, rows: Rows) -> Tensor:
         return torch.from_numpy(self._spread(prepared[rows]))
 
-    def _donors(self, count: int, rows: Rows, keys: draws.Keys) -> Rows:
+    def _donors(self, count: int, rows: Rows, keys: Keys) -> Rows:
         """For each row and column, the row that the cell is taken from."""
         chance = draws.uniform(keys, len(self.columns))
         others = (chance.astype(np.float64) * (count / CORRUPTED)).astype(np.int64)
         return np.where(others < count, others, rows[:, None])
 
-    def view(self, prepared: Floats, rows: Rows, keys: draws.Keys) -> Tensor:
+    def view(self, prepared: Floats, rows: Rows, keys: Keys) -> Tensor:
         owners, numeric, *_ = self._layout
         if self.views == "corrupt":
             donors = self._donors(len(prepared), rows, keys)[:, owners]
@@ -207,7 +215,7 @@ class Table(Kind):
     def transforms(self) -> dict[str, Self]:
         return {"corrupting columns" if self.views == "corrupt" else "noise": self}
 
-    def item(self, items: Items, row: int) -> Any:
+    def item(self, items: Items, row: int) -> object:
         if items.form == "table":
             return items.values.slice(row, 1).to_pylist()[0]
         return (
@@ -217,27 +225,20 @@ class Table(Kind):
     def simple(self, prepared: Floats, rows: Rows) -> Floats:
         return self._spread(prepared[rows])
 
-    def sample(
-        self, items: Items, prepared: Floats, row: int, key: draws.Keys | None = None
-    ) -> Sample:
+    def sample(self, items: Items, prepared: Floats, row: int, key: Keys | None = None) -> Sample:
         shown = self.columns[:14]
         donors = np.full(len(shown), row)
         if key is not None and self.views == "corrupt":
-            donors = self._donors(len(prepared), np.array([row]), key)[0]
-        if items.form == "table":
-            found = [
-                items.values[c["name"]][at].as_py() for c, at in zip(shown, donors, strict=False)
-            ]
-        else:
-            found = [items.values[at, column] for column, at in enumerate(donors[: len(shown)])]
-        texts = (f"{cell:.4g}" if isinstance(cell, float | np.floating) else cell for cell in found)
+            donors = self._donors(len(prepared), np.array([row]), key)[0, : len(shown)]
+        table = schema.as_table(items.take(donors), self.source, self.named)
+        names = find_columns(table.column_names, [column["name"] for column in shown])
+        found = [table[name][at].as_py() for at, name in enumerate(names)]
+        texts = (f"{cell:.4g}" if isinstance(cell, float) else cell for cell in found)
         return Sample(
             " · ".join(f"{c['name']}: {text}" for c, text in zip(shown, texts, strict=True))
         )
 
-    def export_example(
-        self, count: int, generator: torch.Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
+    def export_example(self, count: int, generator: torch.Generator) -> Example:
         return {"input": torch.randn(count, self._layout.width, generator=generator)}, [0]
 
     def outside_export(self) -> str:
@@ -247,7 +248,7 @@ class Table(Kind):
         )
 
 
-def _quantiles(values: Any, is_number: Any) -> dict[str, list[float]]:
+def _quantiles(values: Floats, is_number: Mask) -> dict[str, list[float]]:
     """Knots for the continuous slots. A critic is far easier to fit on normal marginals."""
     if len(values) < 1000:
         return {}
@@ -258,7 +259,7 @@ def _quantiles(values: Any, is_number: Any) -> dict[str, list[float]]:
     return {str(slot): knots[slot].tolist() for slot in np.flatnonzero(usable)}
 
 
-def _normal_scores(values: Any, knots: list[float]) -> Any:
+def _normal_scores(values: Floats, knots: list[float]) -> Floats:
     """Linear between the knots. Beyond them the last slope goes on, for three more units."""
     wider = [7 * knots[0] - 6 * knots[1], *knots, 7 * knots[-1] - 6 * knots[-2]]
-    return np.interp(values, wider, [-6.0, *_SCORES, 6.0])
+    return np.asarray(np.interp(values, wider, [-6.0, *_SCORES, 6.0]))

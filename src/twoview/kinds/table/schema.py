@@ -1,20 +1,22 @@
 """How each column of a table is read, and turning the cells into numbers accordingly."""
 
 from collections import Counter
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from twoview.aliases import Array
 from twoview.data import cells
+from twoview.data.columns import counts_rows, meanings
 from twoview.data.items import MAX_COLUMNS, Items, find_columns, named_table
 from twoview.data.numerals import MISSING
 from twoview.errors import InputError
-from twoview.kinds.columns import meanings
 
 MAX_CATEGORIES = 100  # Rarer values, like new ones, set no indicator
 _PERIODS = 86400 * np.array([365.2425, 7, 1])  # A year, a week and a day
-_LEFT_OUT = {"id": "an id", "empty": "empty", "text": "free text", "picture": "paths of pictures"}
+_LEFT_OUT = {"id": "an id", "text": "free text", "picture": "paths of pictures"}
 
 
 class Column(TypedDict):
@@ -30,13 +32,13 @@ def _key(text: str) -> str:
     return "" if key in MISSING and key not in ("none", "na") else key.removesuffix(".0")
 
 
-def _array(items: Items) -> Any:
-    return items.values.toarray() if items.form == "sparse" else items.values
+def _array(items: Items) -> Array:
+    return np.asarray(items.values.toarray() if items.form == "sparse" else items.values)
 
 
 def names_of(items: Items) -> list[str]:
     if items.form == "table":
-        return list(items.values.column_names)
+        return items.columns
     if items.form not in ("array", "sparse") or len(items.shape) != 1:
         raise InputError(f"Expected table rows, not {items.form} {items.shape or ''}.")
     if items.shape[0] > MAX_COLUMNS:
@@ -44,18 +46,30 @@ def names_of(items: Items) -> list[str]:
             f"The array has {items.shape[0]:,} columns and the limit is {MAX_COLUMNS:,}: "
             "select some, or pass a sparse matrix."
         )
-    return [f"x{at}" for at in range(items.shape[0])]
+    return items.columns
+
+
+def _array_columns(items: Items) -> tuple[list[Column], dict[str, str]]:
+    names, head = names_of(items), _array(items.slice(0, 50)).astype(float)
+    left_out = {name: items.excluded[name] for name in names if name in items.excluded}
+    rises = (np.diff(np.sort(head, 0), axis=0) > 0).sum(0)
+    if items.form == "array":
+        suspects = np.flatnonzero((head == head.round()).all(0) & (2 * rises >= len(head)))
+        counters = [names[at] for at in suspects if counts_rows(items.values[:, at].astype(float))]
+        # Data that is nothing but such columns is a grid of values.
+        left_out |= dict.fromkeys(counters if len(counters) < len(names) else (), _LEFT_OUT["id"])
+    return [{"name": name, "meaning": "number"} for name in names if name not in left_out], left_out
 
 
 def read_columns(items: Items) -> tuple[list[Column], dict[str, str]]:
     """The columns to learn from, and why each other one is left out."""
     if items.form != "table":
-        return [{"name": name, "meaning": "number"} for name in names_of(items)], {}
+        return _array_columns(items)
     columns, left_out = [], {}
     for name, meaning in meanings(items).items():
         cells_in, column = items.values[name], Column(name=name, meaning=meaning)
-        if meaning in _LEFT_OUT:
-            left_out[name] = _LEFT_OUT[meaning]
+        if meaning not in ("number", "date", "category"):
+            left_out[name] = _LEFT_OUT.get(meaning, meaning)
             continue
         if meaning == "category":
             texts, codes = cells.distinct(cells_in)
@@ -82,7 +96,7 @@ def slots(column: Column) -> int:
     return 1 + 2 * len(_PERIODS) if column["meaning"] == "date" else 1
 
 
-def _values(items: Items, name: str, column: Column) -> Any:
+def _values(items: Items, name: str, column: Column) -> Array:
     found = items.values[name]
     if column["meaning"] == "number":
         return cells.numbers(found, name, items.decimal, items.first_row)
@@ -95,25 +109,32 @@ def _values(items: Items, name: str, column: Column) -> Any:
     return np.vstack([seconds, np.sin(turns), np.cos(turns)])
 
 
-def located(items: Items, columns: list[Column], source: list[str]) -> Items:
-    """The wanted columns alone, in order. An array's columns are those of `source`, by position."""
-    wanted, present = [column["name"] for column in columns], names_of(items)
-    unnamed = [f"x{at}" for at in range(len(source))]
-    if items.form != "table" or (source == unnamed != present):
-        if len(present) != len(source):
-            raise InputError(
-                f"X has {len(present)} features, but Embedder is expecting {len(source)} "
-                "features as input."
-            )
-        if (
-            items.form != "table"
-            and wanted == source
-            and all(c["meaning"] == "number" for c in columns)
-        ):
+def _require_width(items: Items, source: list[str]) -> None:
+    if (count := len(names_of(items))) != len(source):
+        raise InputError(
+            f"X has {count} features, but Embedder is expecting {len(source)} features as input."
+        )
+
+
+def as_table(items: Items, source: list[str], named: bool) -> pa.Table:
+    """Columns go by name where both sides have names, and else are `source`'s, by position."""
+    if items.form == "table" and items.named and (named or {*source} & {*items.columns}):
+        return items.values
+    _require_width(items, source)
+    values = items.values.columns if items.form == "table" else list(_array(items).T)
+    return named_table(values, source)
+
+
+def located(items: Items, columns: list[Column], source: list[str], named: bool) -> Items:
+    """The wanted columns alone, in order."""
+    wanted = [column["name"] for column in columns]
+    if items.form != "table" and all(column["meaning"] == "number" for column in columns):
+        _require_width(items, source)
+        if wanted == source:
             return items
-        values = items.values.columns if items.form == "table" else list(_array(items).T)
-        items = Items("table", named_table(values, source), decimal=items.decimal)
-    table = items.values.select(find_columns(items.values.column_names, wanted))
+        return Items("array", _array(items)[:, np.isin(source, wanted)])
+    table = as_table(items, source, named)
+    table = table.select(find_columns(table.column_names, wanted))
     return Items("table", table, decimal=items.decimal, first_row=items.first_row)
 
 

@@ -3,24 +3,26 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
-from twoview import draws
+from twoview.aliases import Json, Keys, Rows
 from twoview.data import cells
+from twoview.data.columns import meaning_columns
 from twoview.data.folders import MAX_TEXT_LENGTH
-from twoview.data.items import Items, Rows, find_columns
+from twoview.data.items import Items, find_columns
 from twoview.encoders.bags import BagNet, Bags, Padded
-from twoview.encoders.base import Code, Encoder
+from twoview.encoders.base import Batch, Code, Encoder
 from twoview.errors import InputError, some
-from twoview.kinds.base import Kind, Sample, Wish, hashes
-from twoview.kinds.columns import meaning_columns
-from twoview.kinds.sparse_views import thinned, unit_rows
+from twoview.kinds.abilities import Example, Sample
+from twoview.kinds.base import Kind, Request, hashes
+from twoview.kinds.sparse_views import bag_defaults, thinned, unit_rows
 from twoview.kinds.text.words import count_words, grams, subwords
 
 MAX_WORDS, MAX_GRAMS = 40_000, 30_000
@@ -29,13 +31,13 @@ VIEWS = ("split", "dropout")
 
 
 class Documents(NamedTuple):
-    texts: Any
+    texts: pa.Array
     words: list[str]
-    weights: Any  # TF-IDF, (documents, words)
-    subwords: Any  # (words, rows of the encoder's table)
+    weights: csr_array  # TF-IDF, (documents, words)
+    subwords: csr_array  # (words, rows of the encoder's table)
 
 
-def texts_of(items: Items, columns: list[str]) -> Any:
+def texts_of(items: Items, columns: list[str]) -> pa.Array:
     """One string for each item."""
     if items.form == "texts":
         parts = [items.values]
@@ -70,12 +72,10 @@ def _is_text(items: Items) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Text(Kind):
+class Text(Kind[Documents]):
     name: ClassVar[str] = "text"
     simple_name: ClassVar[str] = "TF-IDF"
-    reduced_name: ClassVar[str] = "LSA"
     part: ClassVar[int] = 1 << 15
-    has_pretrained_rival: ClassVar[bool] = True
 
     columns: list[str]
     left_out: list[str]
@@ -86,18 +86,21 @@ class Text(Kind):
     parts: int = 1
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
-        return _is_text(items) or (wish.kind == cls.name and items.form == "table")
+    def claims(cls, items: Items, request: Request) -> bool:
+        return _is_text(items) or (request.kind == cls.name and items.form == "table")
 
     @staticmethod
-    def sources(items: Items) -> dict[str, Any]:
+    def sources(items: Items) -> Json:
         columns = text_columns(items)
         present = items.values.column_names if items.form == "table" else []
         return {"columns": columns, "left_out": [name for name in present if name not in columns]}
 
     @classmethod
-    def vocabulary(cls, items: Items, wish: Wish, most_grams: int) -> dict[str, Any]:
-        sides = [items, *([wish.partner] if wish.partner and _is_text(wish.partner) else [])]
+    def vocabulary(cls, items: Items, request: Request, most_grams: int) -> Json:
+        sides = [
+            items,
+            *([request.partner] if request.partner and _is_text(request.partner) else []),
+        ]
         texts = [texts_of(side.sample(VOCABULARY_SAMPLE), text_columns(side)) for side in sides]
         counts, words = count_words(pa.concat_arrays(texts))
         if not words:
@@ -115,19 +118,19 @@ class Text(Kind):
         }
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
-        if wish.encoder == "custom":
+    def fit(cls, items: Items, request: Request) -> Self:
+        if request.encoder == "custom":
             raise InputError("A module as encoder takes float batches, which text is not.")
-        parts = 1 if wish.paired or wish.ratio else 2
+        parts = 1 if request.paired or request.ratio else 2
         return cls(
-            network=wish.pick_encoder("bag"),
-            views=wish.pick_views(VIEWS, "dropout" if wish.paired else "split"),
-            width=-(-(wish.dim or 128 + 128 * parts) // parts) * parts,
+            network=request.pick_encoder("bag"),
+            views=request.pick_views(VIEWS, "dropout" if request.paired else "split"),
+            width=-(-(request.dim or 128 + 128 * parts) // parts) * parts,
             parts=parts,
-            **cls.vocabulary(items, wish, MAX_GRAMS),
+            **cls.vocabulary(items, request, MAX_GRAMS),
         )
 
-    def twin(self, items: Items, wish: Wish) -> Self | None:
+    def twin(self, items: Items, request: Request) -> Self | None:
         return replace(self, **self.sources(items)) if _is_text(items) else None
 
     def describe(self) -> str:
@@ -139,11 +142,10 @@ class Text(Kind):
     def inputs(self) -> list[str]:
         return self.columns
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+    def defaults(self, request: Request, count: int) -> Json:
         # One part keeps fine distinctions and the other broad topics.
-        temperatures = [0.15] if wish.paired else [1.0] if wish.ratio else [0.2, 2.5]
-        steps = round(np.clip(20 * count / 512, 150, 4000))
-        return {"head": "none", "temperatures": temperatures, "batch_size": 512, "steps": steps}
+        temperatures = [0.15] if request.paired else [1.0] if request.ratio else [0.2, 2.5]
+        return bag_defaults(count, temperatures)
 
     def encoder(self, module: Code | None, fresh: bool) -> Encoder:
         return BagNet(len(self.words) + len(self.grams), self.width, self.parts)
@@ -164,41 +166,36 @@ class Text(Kind):
     def unknown(self, prepared: Documents) -> int:
         return int((prepared.weights @ np.diff(prepared.subwords.indptr) == 0).sum())
 
-    def fingerprints(self, prepared: Documents) -> draws.Keys:
+    def fingerprints(self, prepared: Documents) -> Keys:
         return hashes(prepared.texts.cast(pa.large_binary()).to_pylist())
 
-    def plain(self, prepared: Documents, rows: Rows) -> Any:
+    def plain(self, prepared: Documents, rows: Rows) -> Batch:
         return Bags.of(prepared.weights[rows], prepared.subwords)
 
-    def view(self, prepared: Documents, rows: Rows, keys: draws.Keys) -> Any:
+    def view(self, prepared: Documents, rows: Rows, keys: Keys) -> Batch:
         return Bags.of(thinned(prepared.weights[rows], keys, self.views), prepared.subwords)
 
     def item(self, items: Items, row: int) -> str:
         return str(texts_of(items.take(np.array([row])), self.columns)[0])
 
-    def simple(self, prepared: Documents, rows: Rows) -> Any:
+    def simple(self, prepared: Documents, rows: Rows) -> csr_array:
         return unit_rows(prepared.weights[rows] @ prepared.subwords[:, : len(self.words)])
 
     def sample(
-        self, items: Items, prepared: Documents, row: int, key: draws.Keys | None = None
+        self, items: Items, prepared: Documents, row: int, key: Keys | None = None
     ) -> Sample:
         if key is None:
             return Sample(prepared.texts[row].as_py())
         kept = thinned(prepared.weights[[row]], key, self.views).indices
         return Sample(" ".join(prepared.words[at] for at in kept[:200]))
 
-    def terms(self) -> list[str]:
-        return self.words
-
-    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+    def to_export(self, prepared: Documents, rows: Rows) -> dict[str, Tensor]:
         return Padded.of(prepared.weights[rows] @ prepared.subwords)._asdict()
 
-    def from_export(self, *inputs: Tensor) -> Any:
+    def from_export(self, *inputs: Tensor) -> Batch:
         return Padded(*inputs)
 
-    def export_example(
-        self, count: int, generator: torch.Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
+    def export_example(self, count: int, generator: torch.Generator) -> Example:
         return Padded.example(count, len(self.words) + len(self.grams), generator)._asdict(), [0, 1]
 
     def outside_export(self) -> str:

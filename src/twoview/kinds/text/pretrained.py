@@ -1,5 +1,6 @@
 """Text through a pretrained transformer, with its own tokeniser, prompt and pooling."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
@@ -9,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from twoview.data.items import Items, Rows
-from twoview.draws import Keys
+from twoview.aliases import Json, Keys, Rows
+from twoview.data.items import Items
 from twoview.encoders.base import Code, Encoder
-from twoview.encoders.pretrained import TextBackbone, Tuned, config_of, fetching, transformer
+from twoview.encoders.pretrained import TextBackbone, Tuned, build, config_of, fetching
 from twoview.errors import InputError, optional
-from twoview.kinds.base import Sample, Wish
+from twoview.kinds.abilities import Example, Sample
+from twoview.kinds.base import Request
 from twoview.kinds.sparse_views import kept
 from twoview.kinds.text.kind import VIEWS, Documents, Text, texts_of
 from twoview.kinds.text.words import PIECE
@@ -42,7 +44,7 @@ class PretrainedText(Text):
     pretrained: ClassVar[bool] = True
     part: ClassVar[int] = 4096
 
-    config: dict[str, Any]
+    config: Json
     tokeniser: str
     prompt: str
     longest: int
@@ -51,19 +53,19 @@ class PretrainedText(Text):
     dense: list[list[int]]  # Each layer's inputs and outputs, and whether it has a bias and tanh
 
     @classmethod
-    def claims(cls, items: Items, wish: Wish) -> bool:
-        return wish.encoder not in ("auto", "bag", "custom") and super().claims(items, wish)
+    def claims(cls, items: Items, request: Request) -> bool:
+        return request.encoder not in ("auto", "bag", "custom") and super().claims(items, request)
 
     @classmethod
-    def fit(cls, items: Items, wish: Wish) -> Self:
-        name = DEFAULT if wish.encoder == "pretrained" else wish.encoder
-        source, vocabulary = _download(name), cls.vocabulary(items, wish, 0)
+    def fit(cls, items: Items, request: Request) -> Self:
+        name = DEFAULT if request.encoder == "pretrained" else request.encoder
+        source, vocabulary = _download(name), cls.vocabulary(items, request, 0)
         with fetching(name):
             sample = texts_of(items.sample(200), vocabulary["columns"]).to_pylist()
             lengths = [len(ids) for ids in source.tokenizer(sample, truncation=True)["input_ids"]]
             kind = cls(
                 network=name,
-                views=wish.pick_views(VIEWS, "none" if wish.paired else "split"),
+                views=request.pick_views(VIEWS, "none" if request.paired else "split"),
                 config=config_of(source[0].auto_model),
                 tokeniser=source.tokenizer.backend_tokenizer.to_str(),
                 prompt=source.prompts.get(source.default_prompt_name) or "",
@@ -79,7 +81,7 @@ class PretrainedText(Text):
                     for d in _dense_layers(source)
                 ],
                 width=source.get_embedding_dimension(),
-                parts=1 if wish.paired or wish.ratio or wish.pairs == 0 else 2,
+                parts=1 if request.paired or request.ratio or request.pairs == 0 else 2,
                 **vocabulary,
             )
             with torch.no_grad():
@@ -98,9 +100,11 @@ class PretrainedText(Text):
             f"{super().describe()}; {self.network}, which reads the first {self.longest:,} tokens"
         )
 
-    def defaults(self, wish: Wish, count: int) -> dict[str, Any]:
+    def defaults(self, request: Request, count: int) -> Json:
         affordable = (
-            2000 if wish.gpu else min(2500 // max(self.typical, 8), 150 if wish.paired else 50)
+            2000
+            if request.gpu
+            else min(2500 // max(self.typical, 8), 150 if request.paired else 50)
         )
         return {
             "head": "none",
@@ -119,7 +123,9 @@ class PretrainedText(Text):
         layers: list[nn.Module] = []
         for inputs, outputs, bias, tanh in self.dense:
             layers += [nn.Linear(inputs, outputs, bool(bias)), nn.Tanh() if tanh else nn.Identity()]
-        backbone = TextBackbone(transformer(self.config), self.pooling, nn.Sequential(*layers))
+        backbone = TextBackbone(
+            build(self.config), self.config, self.pooling, nn.Sequential(*layers)
+        )
         if fresh:
             source = _download(self.network)
             backbone.model.load_state_dict(source[0].auto_model.state_dict())
@@ -148,9 +154,9 @@ class PretrainedText(Text):
     def unknown(self, prepared: Documents) -> int:
         return int((np.diff(prepared.weights.indptr) == 0).sum())
 
-    def batches(self, prepared: Documents, rows: Rows) -> Any:
+    def batches(self, prepared: Documents, rows: Rows) -> Iterator[Rows]:
         order = np.argsort(np.diff(prepared.weights.indptr)[rows], kind="stable")
-        return np.split(order, range(256, len(rows), 256))
+        yield from np.split(order, range(256, len(rows), 256))
 
     def plain(self, prepared: Documents, rows: Rows) -> Tensor:
         return self._tokens(prepared.texts.take(rows).to_pylist())
@@ -165,15 +171,13 @@ class PretrainedText(Text):
             return super().sample(items, prepared, row)
         return Sample(self._thinned(prepared, np.array([row]), key)[0])
 
-    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+    def to_export(self, prepared: Documents, rows: Rows) -> dict[str, Tensor]:
         return {"tokens": self.plain(prepared, rows)}
 
-    def from_export(self, *inputs: Tensor) -> Any:
+    def from_export(self, *inputs: Tensor) -> Tensor:
         return inputs[0]
 
-    def export_example(
-        self, count: int, generator: torch.Generator
-    ) -> tuple[dict[str, Tensor], list[int]]:
+    def export_example(self, count: int, generator: torch.Generator) -> Example:
         tokens = torch.randint(self.config["vocab_size"], (count, count + 6), generator=generator)
         tokens[0, -2:] = -1
         return {"tokens": tokens}, [0, 1]

@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 from scipy.sparse import csr_array
@@ -34,14 +34,14 @@ def grams(word: str) -> Iterator[str]:
             yield marked[start : start + length]
 
 
-def incidence(lists: list[list[int]], width: int) -> Any:
+def incidence(lists: list[list[int]], width: int) -> csr_array:
     """Row i counts the numbers in `lists[i]`."""
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int32)
     columns = np.fromiter((at for row in lists for at in row), np.int32, starts[-1])
     return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(lists), width))
 
 
-def count_words(texts: Any) -> tuple[Any, list[str]]:
+def count_words(texts: pa.Array) -> tuple[csr_array, list[str]]:
     """A (texts, words) matrix of counts, and the words. Only distinct tokens reach Python."""
     split = pc.utf8_split_whitespace(texts)
     tokens = split.flatten().dictionary_encode()
@@ -58,7 +58,9 @@ def count_words(texts: Any) -> tuple[Any, list[str]]:
     return by_token @ incidence(inside, len(position)), list(position)
 
 
-def subwords(words: list[str], word_rows: Mapping[str, int], gram_rows: Mapping[str, int]) -> Any:
+def subwords(
+    words: list[str], word_rows: Mapping[str, int], gram_rows: Mapping[str, int]
+) -> csr_array:
     """A (words, table rows) matrix: each word's own row, and those of its known n-grams."""
     width = len(word_rows) + len(gram_rows)
     own = incidence([[word_rows[word]] if word in word_rows else [] for word in words], width)

@@ -1,0 +1,153 @@
+"""The first steps of reading: a source to typed cells, and its columns to roles."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from twoview.aliases import Array
+from twoview.data import cells, tables
+from twoview.data.arrays import items_from, load_array, main_array
+from twoview.data.folders import folder_parts
+from twoview.data.items import Dataset, Items, find_columns
+from twoview.data.joining import aligned
+from twoview.data.labels import keys_from, labels_from, one_each
+from twoview.errors import InputError, some
+from twoview.options import Names, Reading
+
+PART_ITEMS = 4096
+Roles = dict[str, str]  # The column that gives the id, the label, the groups or the key
+
+
+def _names(given: Names, present: Sequence[str] = ()) -> list[str]:
+    if isinstance(given, str):
+        return [given] if given in present else [name.strip() for name in given.split(",")]
+    return [str(name) for name in given or ()]
+
+
+def _roles(names: Sequence[str], reading: Reading, usual: Roles, inputs: list[str]) -> Roles:
+    """The column that plays each part: the one asked for, or else the usual one if it is here."""
+    asked = {"id": reading.id, "groups": reading.groups, "same": reading.same}
+    asked["label"] = None if reading.labels else reading.label
+    roles = {role: find_columns(names, [name])[0] for role, name in asked.items() if name}
+    free = {cells.name_key(name): name for name in names if name not in inputs}
+    for role, name in (*usual.items(), ("id", "id")):
+        if role not in roles and cells.name_key(name) in free:
+            roles[role] = free[cells.name_key(name)]
+    return roles
+
+
+def _annotated(
+    items: Items, roles: Roles, cells_of: Callable[[str], object], reading: Reading
+) -> Dataset:
+    def values(role: str) -> list[object]:
+        return one_each(cells_of(roles[role]), len(items), roles[role])
+
+    return Dataset(
+        items,
+        given_ids=[str(name) for name in values("id")] if "id" in roles else None,
+        labels=labels_from(values("label"), reading.target) if "label" in roles else None,
+        groups=keys_from(values("groups")) if "groups" in roles else None,
+        same=keys_from(values("same")) if "same" in roles else None,
+        roles=roles,
+        numbered="id" not in roles,
+    )
+
+
+def _from_table(items: Items, reading: Reading, usual: Roles) -> Dataset:
+    table, names = items.values, items.columns
+    first = find_columns(names, _names(reading.columns, names))
+    second = [] if reading.pair is not None else _names(reading.pair_columns, names)
+    second = find_columns(names, second)
+    roles = _roles(names, reading, usual, first + second)
+    if roles.get("label") in first + second:
+        raise InputError(f"{roles['label']!r} is the label, so it cannot be an input as well.")
+    if both := set(first) & set(second):
+        raise InputError(f"{some(both)} cannot be in both views: a model would only copy it.")
+    taken = {*second, *roles.values()}
+    if "id" in roles and cells.meaning(table[roles["id"]][:100], "") == "picture":
+        taken.remove(roles["id"])  # A path is both the id and the item
+    rest = [name for name in names if name not in taken]
+
+    def chosen(columns: list[str]) -> Items:
+        return replace(items, values=table.select(columns), chosen=True, excluded={})
+
+    view = chosen(first) if first else replace(items, values=table.select(rest))
+    data = _annotated(view, roles, lambda name: table[name].to_pylist(), reading)
+    return replace(data, pair=chosen(second) if second else None)
+
+
+def _from_items(items: Items, reading: Reading, usual: Roles) -> Dataset:
+    if not len(items):
+        raise InputError("The data has no items.")
+    if items.form == "table":
+        return _from_table(items, reading, usual)
+    _refuse_columns(reading)
+    return Dataset(items)
+
+
+def _refuse_columns(reading: Reading, *allowed: str) -> None:
+    if reading.pair is not None:
+        allowed += ("pair_columns", "id")
+    if reading.labels:
+        allowed += ("label",)
+    for role in ("columns", "pair_columns", "id", "label", "groups", "same"):
+        if role not in allowed and getattr(reading, role):
+            raise InputError(f"{role} names a column, but the data is not a table: leave it out.")
+
+
+def _from_archive(arrays: dict[str, Array], reading: Reading, usual: Roles) -> Dataset:
+    items = items_from(main_array(arrays, _names(reading.columns)))
+    roles = _roles(list(arrays), reading, {"id": "ids"} | usual, [])
+    data = _annotated(items, roles, arrays.get, reading)
+    if reading.pair_columns and reading.pair is None:
+        second = items_from(main_array(arrays, _names(reading.pair_columns)))
+        return replace(data, pair=aligned(data, Dataset(second)))
+    return data
+
+
+def existing(path: str | os.PathLike[str]) -> Path:
+    found = Path(path).expanduser()
+    if not os.path.exists(found):  # noqa: PTH110 - Path.exists raises on a text too long for a name
+        raise InputError(
+            f"{str(path)[:200]} does not exist: check the path, or pass texts as a list."
+        )
+    return found
+
+
+def parts_of(source: object, reading: Reading, usual: Roles, whole: bool) -> Iterator[Dataset]:
+    """The source in one piece if `whole`, or else in parts of bounded size."""
+    if not isinstance(source, str | os.PathLike):
+        yield _from_items(items_from(source), reading, usual)
+        return
+    path = existing(source)
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        _refuse_columns(reading, "columns")
+        size = None if whole else PART_ITEMS
+        yield from folder_parts(path, reading.encoding, _names(reading.columns), size)
+    elif suffix in cells.PICTURE_SUFFIXES:
+        yield Dataset(Items("pictures", [path]), [path.name], numbered=False)
+    elif suffix in (".npy", ".npz"):
+        loaded = load_array(path)
+        if isinstance(loaded, dict):
+            yield _from_archive(loaded, reading, usual)
+        elif whole or loaded.ndim < 2:
+            yield _from_items(
+                items_from(loaded[None, None] if loaded.ndim == 1 else loaded), reading, usual
+            )
+        else:
+            for start in range(0, len(loaded), PART_ITEMS):  # A new map, so that pages are let go
+                items = items_from(np.load(path, mmap_mode="r")[start : start + PART_ITEMS])
+                yield _from_items(replace(items, first_row=start), reading, usual)
+    elif suffix not in tables.SUFFIXES:
+        known = ", ".join((*tables.SUFFIXES, ".npy", ".npz"))
+        raise InputError(f"{path} is of a type that twoview cannot read: use a folder or {known}.")
+    elif whole:
+        yield _from_table(tables.read_table(path, reading.encoding), reading, usual)
+    else:
+        yield from (
+            _from_table(part, reading, usual) for part in tables.table_parts(path, reading.encoding)
+        )

@@ -1,1 +1,0 @@
-"""From data and options to a fitted, judged model."""

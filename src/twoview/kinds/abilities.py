@@ -1,0 +1,83 @@
+"""What a kind may offer besides its core. Each is optional, and is found with `isinstance`."""
+
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Generator, Tensor
+
+from twoview.aliases import Floats, Keys, Rows
+from twoview.data.items import Items
+from twoview.encoders.base import Batch
+
+Example = tuple[dict[str, Tensor], list[int]]  # Inputs by name, and the axes whose size is free
+
+
+class Sample(NamedTuple):
+    """An item as a person sees it."""
+
+    text: str = ""
+    picture: NDArray[np.uint8] | None = None
+    lines: Floats | None = None
+
+
+@runtime_checkable
+class Shows(Protocol):
+    def sample(self, items: Items, prepared: Any, row: int, key: Keys | None = None) -> Sample:
+        """The item, or with a key one of its views."""
+
+    def item(self, items: Items, row: int) -> object:
+        """What a user's `views` function is given."""
+
+
+@runtime_checkable
+class Exports(Protocol):
+    def to_export(self, prepared: Any, rows: Rows) -> dict[str, Tensor]:
+        """The inputs of an ONNX model, by name."""
+
+    def from_export(self, *inputs: Tensor) -> Batch:
+        """Those inputs as a batch for the encoder."""
+
+    def export_example(self, count: int, generator: Generator) -> Example:
+        """Random inputs to trace and check the model with."""
+
+    def outside_export(self) -> str:
+        """What must be done to an item before the model can take it."""
+
+
+@runtime_checkable
+class HasTransforms(Protocol):
+    def transforms(self) -> dict[str, Self]:
+        """For each transform in the views, this kind with that one alone."""
+
+
+@runtime_checkable
+class HasVocabulary(Protocol):
+    def unknown(self, prepared: Any) -> int:
+        """How many items hold nothing from the vocabulary."""
+
+
+@runtime_checkable
+class HasWords(Protocol):
+    @property
+    def words(self) -> list[str]:
+        """The word for each column of the simple features."""
+
+
+@runtime_checkable
+class HasColumns(Protocol):
+    @property
+    def column_count(self) -> int:
+        """Of the table that the kind was fitted to."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A name for each of the encoder's outputs, or none."""
+
+
+@runtime_checkable
+class HasChannels(Protocol):
+    """Recordings, which `window` cuts into items."""
+
+    @property
+    def channels(self) -> list[str]: ...

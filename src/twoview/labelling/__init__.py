@@ -1,0 +1,1 @@
+"""Choosing what to label, and turning labels into a classifier."""

@@ -1,1 +1,0 @@
-"""A fitted model, as it is used and as it is saved."""

@@ -1,0 +1,317 @@
+"""The fitted thing. Every command and the estimator call its methods, and add nothing to them."""
+
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from twoview.aliases import Floats, Json
+from twoview.data.cells import name_key
+from twoview.data.items import Dataset, Items, pick
+from twoview.data.labels import Class, Labels
+from twoview.data.reading import Given, Layout, label_among, load, load_parts
+from twoview.data.sources import Roles
+from twoview.data.writing import Part
+from twoview.errors import InputError
+from twoview.evaluation import scores
+from twoview.evaluation.comparison import Comparison, Subject
+from twoview.evaluation.scoring import TrainingRecord
+from twoview.evaluation.verdict import Method, Verdict
+from twoview.hardware import pick_device
+from twoview.kinds.abilities import HasChannels
+from twoview.kinds.base import COSTLY_BYTES, AnyKind
+from twoview.labelling.classifier import Classifier, Predictions
+from twoview.pairs import Source
+from twoview.plan import Plan
+from twoview.report.evidence import Evidence
+from twoview.representations import FORMS
+from twoview.representations.archive import Reader, Writer
+from twoview.representations.base import Representation, embed, pieces
+from twoview.representations.contrastive import Towers
+from twoview.representations.learning import SMALL_DATA
+from twoview.run import browsing, schema, two_views
+from twoview.run import folder as run_folder
+from twoview.training.monitor import History
+from twoview.training.network import Modules
+from twoview.training.processes import agreed
+
+MOST_CLASSES = 1000
+MOST_LEARNED, MOST_EVALUATED = 50_000, 10_000  # Labels
+
+
+def usable_labels(data: Dataset) -> Labels:
+    labels = data.labels
+    if labels is None or not len(labels.known):
+        raise InputError("There are no labels: give some (--label, --labels, class folders or y).")
+    if not labels.varied:
+        raise InputError(
+            f"Only one class, {labels.shown(labels.known[0])!r}, is labelled so far, and a "
+            "predictor needs two different labels: label items of a second class."
+        )
+    if len(labels.classes or ()) > MOST_CLASSES:
+        raise InputError(
+            f"The labels have more than {MOST_CLASSES:,} classes: check the column, "
+            "or give --target numbers if they are measurements."
+        )
+    return labels
+
+
+@dataclass(eq=False)
+class Run:
+    setup: schema.Setup
+    roles: Roles
+    models: list[Towers]  # The trained model, then its cross-fitted folds
+    baselines: list[Representation]
+    record: TrainingRecord
+    history: History
+    embedding: str = "auto"
+    verdict: Verdict = field(default_factory=lambda: Verdict("unchecked", "", [], {}, []))
+    classifier: Classifier | None = None
+    labels: list[tuple[str, Class]] = field(default_factory=list)  # The classifier's, by id
+    report: Evidence | str | None = None  # What the page is made from, or the page
+    stopped: BaseException | None = None  # Why training ended early
+    revision: str | None = None  # Under which it was last saved or opened
+
+    def __post_init__(self) -> None:
+        self.dim: int | None = self.setup.options["dim"]
+
+    @property
+    def model(self) -> Towers:
+        return self.models[0]
+
+    @property
+    def plan(self) -> Plan:
+        return self.setup.plan
+
+    @property
+    def kinds(self) -> list[AnyKind]:
+        return self.setup.kinds
+
+    @property
+    def method(self) -> Method:
+        solved = self.model.network.objective.closed_form
+        return "solved" if solved else "trained" if self.history else "frozen"
+
+    def representation(self, side: int = 0) -> Representation:
+        """The embedding that the run gives."""
+        return self.model.embedding(self.embedding, side, self.dim)
+
+    def subject(self) -> Subject:
+        embeddings = [model.embedding(self.embedding, 0, self.dim) for model in self.models]
+        return Subject(embeddings, self.baselines, self.record, self.method == "solved")
+
+    def _layout(self, side: int) -> Layout:
+        roles = {role: name for role, name in self.roles.items() if role != "label"}
+        kind, options = self.kinds[side if self.model.paired else 0], self.setup.options
+        if isinstance(kind, HasChannels):
+            return Layout(roles, options["window"], options["stride"], kind.channels)
+        return Layout(roles)
+
+    def read(self, given: Given, side: int = 0) -> Dataset:
+        """As the training data was read: with its columns' roles, its windows and its pairs."""
+        data = load(given, self._layout(side))
+        if data.pair is None and self.model.paired and not side and data.items.form == "table":
+            first, second = ({*map(name_key, kind.inputs)} for kind in self.kinds)
+            if second and second <= {*map(name_key, data.items.columns)} - first:
+                return replace(data, pair=data.items)
+        return data
+
+    def transform(self, given: Given, side: int = 0) -> Floats:
+        return embed(self.representation(side), self.read(given, side).sides[-side])
+
+    def transform_parts(self, given: Given, side: int = 0) -> Iterator[Part]:
+        """Ids and vectors for a source of any size, in flat memory."""
+        ids, representation = deque[str](), self.representation(side)
+
+        def parts() -> Iterator[Items]:
+            for part in load_parts(given, self._layout(side)):
+                ids.extend(part.ids)
+                yield part.sides[-side]
+
+        for prepared, rows in pieces(representation, parts()):
+            yield [ids.popleft() for _ in rows], representation.dense(prepared, rows)
+
+    def _require_fair_labels(self, data: Dataset) -> None:
+        for side, kind in enumerate(self.kinds):
+            if column := label_among(kind.inputs, data, side):
+                raise InputError(
+                    f"The model saw column {column!r} as an input, so it cannot be the label: "
+                    "fit again with the labels, or choose another label."
+                )
+        order = self.record.order
+        if data.joined_by_position and data.labels and order is not None:
+            rows = data.labels.sample(200)
+            found = Source.of(data.take(rows), self.kinds[:1]).fingerprints[0]
+            hashes, counts = np.unique(order, return_counts=True)
+            single = np.isin(found, hashes[counts == 1])
+            moved = single & (found != order[rows.clip(max=len(order) - 1)])
+            is_training_data = np.isin(found, hashes).mean() > 0.8 and 2 * len(data) > len(order)
+            if moved.any() and is_training_data and single.mean() > 0.5:
+                raise InputError(
+                    "The labels go by position, but the data is in another order than when the run "
+                    "was fitted: restore that order, or give both files a column of ids."
+                )
+
+    def _compare(self, data: Dataset, most: int, others: int, test: Dataset | None) -> Comparison:
+        """Prepares only the labelled items and a sample of the others."""
+        self._require_fair_labels(data)
+        labels = usable_labels(data)
+        rows, costly = labels.sample(most), self.representation().cost >= COSTLY_BYTES
+        kept = np.union1d(rows, pick(len(data), 200 if costly else others))
+        source, other = Source.of(data.take(kept), self.kinds), None
+        if test:
+            self._require_fair_labels(test)
+            if test.labels is None:
+                raise InputError("The test data has no labels: give them as for the training data.")
+            test = replace(test, labels=test.labels.numbered_as(labels)).take(
+                test.labels.sample(most)
+            )
+            other = Source.of(test, self.kinds)
+        return self.subject().compare(source, np.searchsorted(kept, rows), 2000, other)
+
+    def learn(self, data: Dataset) -> Classifier:
+        """A predictor on whichever representation the labels support."""
+        found = self._compare(data, MOST_LEARNED, 10_000, None)
+        return Classifier.of(found, usable_labels(data).classes)
+
+    def keep(self, classifier: Classifier, data: Dataset) -> None:
+        """Make it the run's own, with the labels that it learned from."""
+        labels, ids = usable_labels(data), data.ids
+        self.classifier = classifier
+        self.labels = [(ids[row], labels.of(row)) for row in labels.sample(MOST_LEARNED)]
+
+    def predict(self, data: Dataset, relearn: bool, keep: bool = False) -> Predictions:
+        """From the data's own labels if `relearn`, and otherwise by the kept predictor."""
+        classifier = self.learn(data) if relearn else self.classifier
+        if classifier is None:
+            raise InputError(
+                "This run has no predictor: give labels of two classes or more "
+                "(--labels FILE, or y in Python)."
+            )
+        if keep and relearn:
+            self.keep(classifier, data)
+        return classifier.predict(data.items)
+
+    def evaluate(self, data: Dataset, test: Dataset | None = None) -> Json:
+        result: Json = {}
+        if data.labels is not None:
+            found = self._compare(data, MOST_EVALUATED, SMALL_DATA, test)
+            if test and found.splits.scope.ungrouped[len(found.rows) :].any():
+                warnings.warn("The test items have no groups, so all count as new.", stacklevel=2)
+            if not test and len(self.models) == 1 and found.splits.testable.sum() < 200:
+                found = self._cross_fitted(data, found)
+            result = scores.probes(found, self.method)
+        if self.model.paired and (pairs := test or data).pair is not None:
+            sample = pairs.take(pick(len(pairs), 10 * scores.MOST_PAIRS))
+            result |= scores.retrieval(self.model, self.record, Source.of(sample, self.kinds))
+        if not result:
+            raise InputError(
+                "There is nothing to evaluate: give labels (--label, --labels or class folders), "
+                "or pairs that the run was not trained on."
+            )
+        return result
+
+    def _cross_fitted(self, data: Dataset, found: Comparison) -> Comparison:
+        """The comparison again with new folds, if small training data is here to fit them to."""
+        if found.splits.testable.all() or len(data) > SMALL_DATA or self.kinds[0].pretrained:
+            return found
+        models, record = two_views.refitted(
+            self.model, self.record, data, self.setup.options["dim"]
+        )
+        if not models:
+            return found
+        again = replace(self, models=[self.model, *models], record=record)
+        again.dim = self.dim
+        return again._compare(data, MOST_EVALUATED, SMALL_DATA, None)
+
+    def suggest(self, data: Dataset, count: int) -> browsing.Columns:
+        return browsing.suggest(self.model, data, count)
+
+    def search(
+        self,
+        data: Dataset,
+        query: object,
+        count: int,
+        query_view: int | None,
+        data_view: int | None,
+    ) -> browsing.Columns:
+        return browsing.search(self.model, data, query, count, query_view, data_view)
+
+    def pmi(self, data: Dataset) -> Floats:
+        return two_views.pmi(self.model, self.record, data)
+
+    def transfer(self, data: Dataset, labelled: Dataset) -> Predictions:
+        return two_views.transfer(
+            self.model, data.items, labelled.sides[-1], usable_labels(labelled)
+        )
+
+    def write(self, folder: Path, keep_checkpoint: bool) -> None:
+        """The caller is `writing` the folder. An old report never stands beside a new run."""
+        archive, classifier = Writer(), self.classifier
+        document = self.setup.entry() | {
+            "columns": self.roles,
+            "embedding": self.embedding,
+            "models": [schema.model_entry(model, archive) for model in self.models],
+            "baselines": [*map(archive.representation, self.baselines)],
+            "classifier": classifier and schema.classifier_entry(classifier, archive),
+            "representations": archive.representations,
+            "trained_on": schema.record_entry(self.record, archive),
+            "labels": self.labels,
+            "verdict": schema.verdict_entry(self.verdict),
+            "history": self.history,
+        }
+        if self.revision is None or self.revision != run_folder.revision(folder):
+            run_folder.save_report(folder, None)
+        self.revision = run_folder.save(folder, run_folder.RUN, document, archive.tensors)
+        if not keep_checkpoint:
+            run_folder.discard(folder, run_folder.CHECKPOINT)
+        if isinstance(self.report, Evidence):
+            from twoview.report.page import render
+
+            self.report = render(self.report)
+        run_folder.save_report(folder, self.report)
+
+    def save(self, folder: Path, overwrite: bool = False, update: bool = False) -> None:
+        """With `update`, this run's own earlier save may be replaced, if nobody has changed it."""
+
+        def work() -> None:
+            with run_folder.writing(folder):
+                own = self.revision is not None and self.revision == run_folder.revision(folder)
+                if not (overwrite or (update and own)):
+                    run_folder.require_empty(folder)
+                self.write(folder, keep_checkpoint=own)
+
+        agreed(work)
+
+    @classmethod
+    def open(cls, folder: Path, modules: Modules = (None, None), device: str = "auto") -> "Run":
+        document, tensors = schema.read(folder, run_folder.RUN)
+        with schema.understanding(folder):
+            setup, saved = schema.Setup.of(document), document["classifier"]
+            archive = Reader(tensors, setup.kinds, modules)
+            archive.models += [
+                schema.model_from(m, setup.plan, archive) for m in document["models"]
+            ]
+            for entry in document["representations"]:
+                archive.representations.append(FORMS[entry["type"]].load(entry, archive))
+            run = cls(
+                setup,
+                document["columns"],
+                archive.models,
+                [archive.representations[at] for at in document["baselines"]],
+                schema.record_from(document["trained_on"], archive),
+                document["history"],
+                document["embedding"],
+                schema.verdict_from(document["verdict"]),
+                saved and schema.classifier_from(saved, archive),
+                [(name, label) for name, label in document["labels"]],
+                run_folder.load_report(folder),
+                revision=document["tensors"],
+            )
+        networks = [model.network for model in run.models]
+        for module in (*networks, *(m for r in archive.representations for m in r.modules())):
+            module.to(pick_device(device))
+        return run
