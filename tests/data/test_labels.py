@@ -23,6 +23,11 @@ LEAKS = {
     "a second copy": (NOISE.assign(grade=NAMES, code=Y), "grade"),
     "indicators": (pd.get_dummies(NOISE.assign(grade=NAMES)), Y),
     "numbers": (NOISE.assign(price=np.arange(120) ** 0.5), np.arange(120) ** 0.5),
+    "corrected since": (NOISE.assign(grade=NAMES), np.r_[NAMES[:-4], NAMES[:4]]),
+    "on a log scale": (
+        NOISE.assign(price=np.exp(NOISE.a * NOISE.b)),
+        (NOISE.a * NOISE.b).to_numpy(),
+    ),
     "in an array": (np.c_[NOISE, Y], Y),
 }
 
@@ -37,9 +42,11 @@ def test_a_column_that_holds_the_label_is_no_input(leak):
     model = fit(X, y)
     assert len(inputs(model)) == 3 and len(model.transform(X)) == 120
     if not isinstance(y, str):
-        for work in ("evaluate", "predict"):
-            with pytest.raises(InputError, match="as an input"):
-                getattr(fit(X), work)(X, y)
+        with pytest.raises(InputError, match="as an input"):
+            fit(X).evaluate(X, y)
+    if leak in ("by name", "with gaps"):
+        with pytest.raises(InputError, match="as an input"):
+            fit(X).predict(X, y)
 
 
 def test_nor_from_a_file_the_second_view_or_a_channel(tmp_path):
@@ -120,6 +127,18 @@ def test_suggested_labels_follow_their_items_when_the_data_is_sorted(kind, tmp_p
     np.testing.assert_array_equal(labels.values[labels.known], y[order][labels.known])
     pd.read_csv(path)[["id", "label"]].to_csv(path, index=False)
     assert len(model.predict(X, path)) == 60
+    with pytest.raises(InputError, match="another order"):
+        model.predict(moved, path)
+
+
+def test_a_file_that_a_spreadsheet_respelled_is_matched_or_refused(tmp_path):
+    X, path = NOISE.assign(site=np.arange(120) // 60), tmp_path / "todo.csv"
+    model, moved = fit(X), X.sort_values(["site", "a"])
+    todo = pd.DataFrame(model.suggest(X, 9))
+    todo.assign(label=Y[todo.id.astype(int)]).round(2).to_csv(path, index=False)
+    assert {*moved.index[twoview.read(moved, labels=path).labels.known]} == {*todo.id.astype(int)}
+    pd.read_csv(path).assign(a="###", b="###", c="###").to_csv(path, index=False)
+    assert len(model.predict(X, path)) == 120
     with pytest.raises(InputError, match="another order"):
         model.predict(moved, path)
 

@@ -83,6 +83,26 @@ def test_a_trained_item_is_known_when_rounded_or_retyped(rng, tmp_path):
         assert model.evaluate(again, y)["tested"] == len(model.plan_.held_out)
 
 
+def test_a_trained_item_is_known_by_its_id_when_a_column_has_changed(rng):
+    X, y = pd.DataFrame(rng.normal(size=(200, 20))), rng.integers(2, size=200)
+    model = fit(X, y, objective="supcon")
+    assert model.evaluate(X.round(0), y)["tested"] <= len(model.plan_.held_out)
+    assert model.evaluate(pd.DataFrame(rng.normal(size=X.shape)), y)["tested"] == 200
+
+
+def test_a_trained_recording_is_known_when_trimmed(rng):
+    frame, y = pd.DataFrame(rng.normal(size=(4000, 2))), np.arange(4000) // 40 % 2
+    model = fit(frame, y, window=40, stride=10, objective="supcon")
+    with pytest.raises(InputError, match="trained on"):
+        model.evaluate(frame[3:], y[3:])
+    assert model.evaluate(pd.DataFrame(rng.normal(size=(4000, 2))), y)["tested"] > 390
+
+
+def test_small_tight_classes_are_no_copies(rng):
+    X = np.eye(3).repeat(8, 0) * 50 + rng.normal(size=(24, 3)) / 2
+    assert fit(X, np.arange(24) // 8).verdict_.scores["embedding"][0] == 1
+
+
 def test_supcon_counts_the_labels_that_trained_it(rng):
     X = rng.normal(size=(300, 4))
     verdict = fit(X, X[:, 0] > 0, objective="supcon").verdict_
@@ -104,7 +124,7 @@ def test_the_run_remembers_its_groups_or_asks_for_them(rng):
     assert by_name.evaluate(new, "ill")["linear"]["raw"]["value"] < 0.75
     assert by_array.evaluate(old.iloc[::-1, :20], old.ill[::-1])["linear"]["raw"]["value"] < 0.75
     with pytest.raises(InputError, match="give groups"):
-        by_array.evaluate(new.iloc[:, :20], new.ill)
+        by_array.evaluate(new.iloc[::-1, :20], new.ill[::-1])
     assert by_name.evaluate(old[:100], "ill", test=new)["tested"] == 50
 
 
@@ -115,9 +135,10 @@ def test_new_items_of_a_trained_group_are_not_scored(rng):
 
 
 def test_rows_of_a_few_categories_are_no_copies(rng):
-    X = pd.DataFrame(rng.choice(list("abc"), (400, 2)), columns=["first", "second"])
-    y = (X["first"] == "a") ^ (rng.random(400) < 0.1)
-    assert fit(X).evaluate(X, y.to_numpy())["linear"]["raw"]["low"] > 0.8
+    X = pd.DataFrame(rng.choice(list("abc"), (400, 3)), columns=["first", "second", "third"])
+    y = (X["first"] == "a").to_numpy() ^ (rng.random(400) < 0.1)
+    assert fit(X).evaluate(X, y)["linear"]["raw"]["low"] > 0.8
+    assert fit(X).evaluate(X[:340], y[:340], test=X[340:], test_y=y[340:])["tested"] == 60
 
 
 @pytest.mark.parametrize("objective", ["simclr", "supcon"])

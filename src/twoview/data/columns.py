@@ -28,7 +28,7 @@ def counts_rows(values: Floats) -> bool:
     expected_repeats = count + span * np.expm1(-count / span)
     return bool(
         count - distinct < (expected_repeats - 7) / 4
-        or (span <= 20 * count and ((steps > 0).all() or (steps < 0).all()))
+        or (span <= min(count / 10 + 2, 20) * count and ((steps > 0).all() or (steps < 0).all()))
         or (4 * distinct >= count and (steps == 1).mean() > 0.9)
     )
 

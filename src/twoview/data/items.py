@@ -15,7 +15,8 @@ from twoview.errors import InputError, some
 from twoview.options import Target
 
 MAX_COLUMNS = 50_000
-LABEL, INDEX = "the label", "a stored index"  # Why a column is excluded
+# Why a column is excluded
+LABEL, RECODING, INDEX = "the label", "the label under other codes", "a stored index"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from twoview.aliases import Floats, Rows
 from twoview.data import cells
-from twoview.data.items import LABEL, Dataset, Items, pick
+from twoview.data.items import LABEL, RECODING, Dataset, Items, pick
 from twoview.data.labels import Labels, is_blank
 from twoview.data.numerals import number
 
@@ -41,62 +41,69 @@ def _spelling(text: str) -> str | float:
     return key if np.isnan(value) else value
 
 
-def _equals_numbers(texts: list[str], codes: Rows, values: Floats) -> bool:
-    if not np.isclose(number(texts[codes[0]]), values[0], rtol=1e-6, atol=0):
+def _rises_with(texts: list[str], values: Floats) -> bool:
+    """Whether the cells are these numbers, perhaps rounded, rescaled or on a log scale."""
+
+    def ranks(numbers: Floats) -> Rows:
+        return np.searchsorted(np.sort(numbers), numbers)
+
+    found = np.array([*map(number, texts)])
+    if min(len(np.unique(found)), len(np.unique(values))) < 3 or np.isnan(found).any():
         return False
-    found = np.array([number(text) for text in texts])[codes]
-    return len(np.unique(values)) >= 3 and np.allclose(found, values, rtol=1e-6, atol=0)
+    alike = abs(np.corrcoef(ranks(found), ranks(values))[0, 1]) > 0.9999 and len(values) >= 12
+    return bool(alike or np.allclose(found, values, rtol=1e-6, atol=0))
 
 
-def _holding(items: Items, labels: Labels) -> set[str]:
-    found, indicators, budget = set(), {}, np.log(len(items.columns))
+def _holding(items: Items, labels: Labels) -> dict[str, str]:
+    found, indicators, budget = {}, {}, np.log(len(items.columns))
+    names = np.array([_spelling(str(name)) for name in labels.classes or ()], object)
+    telling = any(isinstance(name, str) and name not in _COMMON_WORDS for name in names)
     for name, column in _columns(items):
         texts, codes = cells.distinct(column)
+        if labels.classes is not None and len(texts) > 2 * len(names) + 10:
+            continue
         filled = np.array([not is_blank(text) for text in texts])[codes]
         rows = labels.known[filled[labels.known]]
         values = labels.values[rows]
         if len(classes := np.unique(values)) < 2:
             continue
         if labels.classes is None:
-            found |= {name} if _equals_numbers(texts, codes[rows], values) else set()
-            continue
-        if len(texts) > 2 * len(labels.classes) + 10:
+            shown = [texts[code] for code in codes[rows]]
+            if np.isfinite(number(shown[0])) and _rises_with(shown[:300], values[:300]):
+                found[name] = RECODING
             continue
         spelled = [_spelling(text) for text in texts]
+        agreement = np.mean(np.array(spelled, object)[codes[rows]] == names[values.astype(int)])
         codes = np.array([spelled.index(text) for text in spelled])[codes]
+        chances = np.log(np.bincount(codes[filled])[codes[rows]] / filled.sum())
+        as_blank = not filled.all() and (filled == ~np.isnan(labels.values)).all()
+        unlikely = as_blank or chances.sum() + budget < np.log(SPELLED_ALIKE)
+        # A few labels may have been corrected since the column was filled in.
+        if agreement >= 0.8 if telling else agreement >= 0.98 and unlikely:
+            found[name] = LABEL
+            continue
         pairs, firsts = np.unique(np.stack([codes[rows], values], 1), axis=0, return_index=True)
-        if len(pairs) > len(classes):  # Some class has two values
+        chance = np.delete(chances, firsts).sum() + budget
+        if len(pairs) > len(classes) or chance > np.log(RECODED) * 2 / len(classes):
             continue
-        shares = np.log(np.bincount(codes[filled])[codes[rows]] / filled.sum())
         cell_codes, counts = np.unique(pairs[:, 0], return_counts=True)
-        if len(cell_codes) == len(classes):
-            names = [_spelling(str(labels.classes[int(value)])) for value in pairs[:, 1]]
-            alike = names == [spelled[int(code)] for code in pairs[:, 0]]
-            telling = any(isinstance(n, str) and n not in _COMMON_WORDS for n in names)
-            as_blank = not filled.all() and (filled == ~np.isnan(labels.values)).all()
-            if alike and (telling or as_blank or shares.sum() + budget < np.log(SPELLED_ALIKE)):
-                found.add(name)
-        if np.delete(shares, firsts).sum() + budget > np.log(RECODED) * 2 / len(classes):
-            continue
-        if len(cell_codes) == len(classes):
-            found |= {name} if len(np.unique(codes[filled])) <= 2 * len(classes) else set()
+        if len(cell_codes) == len(classes) >= len(np.unique(codes[filled])) / 2:
+            found[name] = RECODING
         elif len(cell_codes) == 2 and counts.min() == 1:
             indicators[name] = pairs[pairs[:, 0] == cell_codes[counts.argmin()], 1][0]
-    classes = np.unique(labels.values[labels.known])
-    return found | (indicators.keys() if len({*indicators.values()}) >= len(classes) - 1 else set())
+    every = len({*indicators.values()}) >= len(np.unique(labels.values[labels.known])) - 1
+    return found | dict.fromkeys(indicators if every else (), RECODING)
 
 
 def _marked(items: Items, labels: Labels | None, names: list[str]) -> Items:
     keys = {cells.name_key(name) for name in names}
     # A name counts even where the column is gone, since a run may have had it as an input.
-    found = {
-        *names,
-        *(name for name in items.columns[:MOST_COLUMNS] if cells.name_key(name) in keys),
-    }
+    present = (name for name in items.columns[:MOST_COLUMNS] if cells.name_key(name) in keys)
+    found = dict.fromkeys([*names, *present], LABEL)
     if labels is not None and labels.varied and 0 < len(items.columns) <= MOST_COLUMNS:
         rows = np.union1d(labels.sample(CHECKED), pick(len(items), CHECKED))
-        found |= _holding(items.take(rows), labels.take(rows))
-    return replace(items, excluded=items.excluded | dict.fromkeys(sorted(found), LABEL))
+        found = _holding(items.take(rows), labels.take(rows)) | found
+    return replace(items, excluded=found | items.excluded)
 
 
 def marked(data: Dataset, names: list[str]) -> Dataset:

@@ -5,6 +5,7 @@ have been sorted since. Position counts only when the file holds nothing better.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from twoview.data.writing import unguarded
 from twoview.errors import InputError, some
 from twoview.options import Reading
 
+LONGEST_TEXT = 2000  # Characters of a text that such a file needs to show
 _WINDOW_ID = re.compile(r":\d+-\d+$")
 _POSITION = re.compile(r"row|index|unnamed.*", re.IGNORECASE)
 _ADDED = ("id", "label", "clustersize", "words")  # Columns that suggest's file has of its own
@@ -77,48 +79,66 @@ def names_windows(file: LabelFile, data: Dataset) -> bool:
     return any(map(_WINDOW_ID.search, ids)) and not any(map(_WINDOW_ID.search, data.ids))
 
 
-def _comparable(column: cells.Column) -> list[str]:
+def _decimals(column: cells.Column) -> int:
+    """The most that a cell shows, since a spreadsheet saves numbers as it shows them."""
+    texts = cells.distinct(column)[0]
+    return max(99 if "e" in text.lower() else len(re.sub(r"^[^.,]*.?", "", text)) for text in texts)
+
+
+def _comparable(column: cells.Column, decimals: int) -> list[str]:
     """Cells in a spelling that survives a spreadsheet."""
     texts, codes = cells.distinct(column)
-    keys = [cells.category_key(unguarded(text)[:400])[:200] for text in texts]
+    keys = [cells.category_key(unguarded(text)[:LONGEST_TEXT]) for text in texts]
     for at, key in enumerate(keys):
-        if not np.isnan(value := number(key)):
+        if not np.isnan(value := round(number(key), decimals) + 0.0):
             keys[at] = f"{value:.6g}" if value % 1 else f"{value:.15g}"
     return [keys[code] for code in codes]
 
 
-def _by_content(file: LabelFile, data: Dataset, guess: Rows | None) -> Rows | None:
-    """Each row's item, by the columns that the file shares with the data, if any."""
+def _by_content(file: LabelFile, data: Dataset, guess: Rows | None) -> tuple[Rows | None, bool]:
+    """Each row's item, by the columns shared with the data; and whether those tell items apart."""
 
-    def shared(items: Items) -> dict[str, list[str]]:
+    def shared(items: Items) -> dict[str, cells.Column]:
         found = {_named(file.table, n): c for n, c in identifying_columns(items).items()}
-        return {n: _comparable(c) for n, c in found.items() if n and n != file.column}
+        return {name: column for name, column in found.items() if name and name != file.column}
 
-    if not (first := shared(data.items.slice(0, 1))):
-        return None
-    theirs = {name: _comparable(file.table[name]) for name in first}
-    if guess is not None and guess.min() >= 0 and shared(data.items.take(guess)) == theirs:
-        return guess
-    ours = shared(data.items)
+    def comparable(columns: Mapping[str, cells.Column]) -> dict[str, list[str]]:
+        return {name: _comparable(columns[name], count) for name, count in decimals.items()}
+
+    if not (decimals := {n: _decimals(file.table[n]) for n in shared(data.items.slice(0, 1))}):
+        return None, False
+    theirs = comparable(file.table)
+    if (
+        guess is not None
+        and guess.min() >= 0
+        and comparable(shared(data.items.take(guess))) == theirs
+    ):
+        return guess, len({*zip(*theirs.values(), strict=True)}) == len(guess)
+    ours = comparable(shared(data.items))
     # A spreadsheet may have respelled a whole column, such as one of dates.
     names = [n for n, cs in theirs.items() if np.mean([*map({*ours[n]}.__contains__, cs)]) > 0.5]
     places: dict[tuple[str, ...], list[int]] = {}
     for row, key in enumerate(zip(*(ours[name] for name in names), strict=True)):
         places.setdefault(key, []).append(row)
-    complete, rows = len(names) == len(identifying_columns(data.items.slice(0, 1))), []
+    rows, certain = [], True
     for at in range(len(file.table)):
         found = places.get(tuple(theirs[name][at] for name in names), [])
-        if guess is not None and guess[at] in found:
+        if len(found) == 1 or (found and _are_copies(data.items.take(np.array(found[:50])))):
+            rows.append(guess[at] if guess is not None and guess[at] in found else found[0])
+        elif guess is not None and guess[at] in found:
             rows.append(guess[at])
-        elif len(found) == 1 or (found and complete):  # Any of several copies will do
-            rows.append(found[0])
+            certain = False
         else:
             shown = some(theirs[name][at] for name in names or theirs)
             raise InputError(
                 f"{file.path} has a label for {shown}, and the data has {len(found) or 'no'} such "
                 "items. Give both files a column of ids, and name it with --id."
             )
-    return np.array(rows)
+    return np.array(rows), certain
+
+
+def _are_copies(items: Items) -> bool:
+    return all(len(cells.distinct(c)[0]) == 1 for c in identifying_columns(items).values())
 
 
 def _refuse_other_ids(file: LabelFile, ids: list[str], data: Dataset) -> None:
@@ -156,8 +176,7 @@ def joined(data: Dataset, file: LabelFile) -> Dataset:
         guess = np.array([at.get(name, -1) for name in ids])
     elif len(whole) == len(data):
         guess = filled
-    rows = guess if key and not data.numbered else _by_content(file, data, guess)
-    by_position = rows is None
+    rows, certain = (guess, True) if key and not data.numbered else _by_content(file, data, guess)
     if rows is None and key and not _POSITION.fullmatch(key):
         _refuse_other_ids(file, ids, data)
     elif rows is None and not key:
@@ -184,4 +203,4 @@ def joined(data: Dataset, file: LabelFile) -> Dataset:
             raise InputError(f"{path} gives id {data.ids[row]!r} two labels: keep one.")
         found[row] = text
     labels = labels_from(found, file.target)
-    return replace(data, labels=labels, joined_by_position=by_position, window_labels=None)
+    return replace(data, labels=labels, joined_by_position=not certain, window_labels=None)

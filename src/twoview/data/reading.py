@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from twoview.data import cells, label_columns, label_files, shaping, tables
-from twoview.data.items import LABEL, Dataset, find_columns
+from twoview.data.items import LABEL, RECODING, Dataset, find_columns
 from twoview.data.joining import aligned
 from twoview.data.labels import keys_from, labels_from, one_each
 from twoview.data.sources import Roles, existing, parts_of
@@ -100,7 +100,10 @@ def _second_view(data: Dataset, how: Reading) -> Dataset:
 
 
 def _series_names(values: dict[str, object]) -> Roles:
-    names = {role: getattr(given, "name", None) for role, given in values.items()}
+    names = {
+        role: next(iter(getattr(given, "columns", [getattr(given, "name", None)])), None)
+        for role, given in values.items()
+    }
     return {role: name for role, name in names.items() if isinstance(name, str)}
 
 
@@ -152,10 +155,14 @@ def load_parts(given: Given, layout: Layout) -> Iterator[Dataset]:
     return parts_of(given.source, _checked(given.how), layout.roles, whole=False)
 
 
-def label_among(columns: list[str], data: Dataset, side: int) -> str | None:
+def label_among(columns: list[str], data: Dataset, side: int, recoded: bool = True) -> str | None:
     """The first of these columns that holds the data's label."""
     excluded = data.sides[min(side, len(data.sides) - 1)].excluded
-    keys = {cells.name_key(name) for name, why in excluded.items() if why == LABEL}
+    keys = {
+        cells.name_key(name)
+        for name, why in excluded.items()
+        if why == LABEL or (recoded and why == RECODING)
+    }
     return next((name for name in columns if cells.name_key(name) in keys), None) if keys else None
 
 

@@ -10,8 +10,9 @@ from twoview.aliases import Floats, Matrix, Rows
 from twoview.data.items import pick
 from twoview.data.labels import Labels
 from twoview.evaluation import scoring
+from twoview.evaluation.identity import Identities, identify
 from twoview.evaluation.probes import Scaling, compact, principal_axes
-from twoview.evaluation.scoring import Identities, Scope, TrainingRecord
+from twoview.evaluation.scoring import Scope, TrainingRecord
 from twoview.evaluation.splits import Splits, Versions, guess
 from twoview.multiview import canonical
 from twoview.multiview.statistics import folds
@@ -178,7 +179,7 @@ class Subject:
         with_cca = len(source.kinds) == 2 and not self.is_cca and len(pool) > 20
 
         asked = parts + [(source, pool)] * with_cca
-        items = reduce(Identities.then, (scoring.identify(*part) for part in asked))
+        items = reduce(Identities.then, (identify(*part) for part in asked))
         places = np.hstack([chosen for _, chosen in asked]) if training_data else None
         known = np.pad(values, (0, len(items) - len(values)), constant_values=np.nan)
         items = replace(items, spans=None) if test else items

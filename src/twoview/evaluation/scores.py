@@ -9,6 +9,7 @@ from twoview.errors import InputError
 from twoview.evaluation import scoring, verdict
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.health import ranks
+from twoview.evaluation.identity import identify
 from twoview.evaluation.probes import knn, unit
 from twoview.evaluation.splits import Splits
 from twoview.pairs import Source
@@ -47,7 +48,7 @@ def probes(found: Comparison, method: verdict.Method) -> Json:
 
 def retrieval(model: Towers, record: scoring.TrainingRecord, source: Source) -> Json:
     """Among pairs that were not trained on. A copy of the true partner counts as found."""
-    items = scoring.identify(source, np.arange(len(source.data)))
+    items = identify(source, np.arange(len(source.data)))
     rows = np.flatnonzero(scoring.scoring_rule(record, items, None).unseen_by(0))[:MOST_PAIRS]
     if len(rows) < 2:
         return {}

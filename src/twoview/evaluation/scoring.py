@@ -5,53 +5,29 @@ single recording are linked if they overlap, or lie in one stretch of time. Two 
 
 1. A probe never trains on an item that is linked to one which it is tested on.
 2. A model never scores an item that is linked to one whose pair, key or label it trained on.
-
-Items are recognised by content, so it does not matter which file they arrive in. A copy may have
-been rounded or saved again: it lies far nearer to its original than other items do.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse import issparse
 
-from twoview.aliases import Floats, Keys, Mask, Matrix, Rows, Strings
+from twoview.aliases import Floats, Keys, Mask, Rows
 from twoview.data.labels import Labels
-from twoview.kinds.base import hashes
+from twoview.evaluation.identity import (
+    ANCHOR,
+    GROUP,
+    ID,
+    KEY,
+    RECORDING,
+    Identities,
+    Matches,
+    copies,
+    equals,
+    identify,
+)
 from twoview.pairs import Source
 from twoview.training import splitting
-
-SKETCH_WIDTH, NEIGHBOURS = 8, 10
-COPY_DISTANCE = 0.05  # As a share of the distance to the tenth nearest item
-CHANCE_REPEATS = 20  # Rows that chance repeats this often, as few categories do, are no copies
-GROUP, KEY, RECORDING = range(3)
-
-
-@dataclass(frozen=True)
-class Identities:
-    """What some items are recognised by."""
-
-    sketches: list[Floats]  # For each view, a random projection of the simple features
-    common: list[Mask]  # For each view, the items that are equal to others by chance
-    names: Keys  # Hashes of the group, the key and the recording, or 0
-    hashes: Keys  # Of the first view, and of the whole pair
-    grouped: Mask  # Whether the item came with groups
-    spans: Rows | None = None
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def then(self, other: "Identities") -> "Identities":
-        return Identities(
-            [*map(np.vstack, zip(self.sketches, other.sketches, strict=False))],
-            [*map(np.hstack, zip(self.common, other.common, strict=False))],
-            np.vstack([self.names, other.names]),
-            np.vstack([self.hashes, other.hashes]),
-            np.append(self.grouped, other.grouped),
-            None
-            if self.spans is None or other.spans is None
-            else np.vstack([self.spans, other.spans]),
-        )
 
 
 @dataclass(frozen=True)
@@ -98,72 +74,6 @@ def overlapping(spans: Rows | None, rows: Rows) -> Mask | bool:
     return np.searchsorted(starts, spans[:, 1]) > np.searchsorted(ends, spans[:, 0], "right")
 
 
-def _equal_by_chance(features: Matrix, sketches: Floats) -> Mask:
-    """Rows that would often recur if their columns were drawn independently."""
-    count = len(sketches)
-    if issparse(features) or len(np.unique(sketches[:, 0])) > count - CHANCE_REPEATS / 2:
-        return np.zeros(count, bool)
-    expected = np.full(count, float(count))
-    for column in features.T:
-        _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-        expected *= counts[codes] / count
-        if expected.max() < CHANCE_REPEATS:
-            break
-    return expected >= CHANCE_REPEATS
-
-
-def _hashed(keys: Strings | None, rows: Rows) -> Keys:
-    if keys is None:
-        return np.zeros(len(rows), np.uint64)
-    return np.asarray(
-        hashes(key.encode(errors="replace") for key in keys[rows]) * (keys[rows] != "")
-    )
-
-
-def identify(source: Source, rows: Rows) -> Identities:
-    data, sketches, common = source.data, [], []
-    for kind, prepared in zip(source.kinds, source.prepared, strict=True):
-        parts, flags, axes = [], [], None
-        for part in np.array_split(rows, -(-len(rows) // 20_000)):
-            features = kind.simple(prepared, part)
-            if axes is None:  # This generator's numbers never change, so saved sketches stay valid
-                axes = np.random.RandomState(0).randn(features.shape[1], SKETCH_WIDTH)
-            parts.append(np.asarray(features @ axes, np.float32))
-            flags.append(_equal_by_chance(features, parts[-1]))
-        sketches.append(np.nan_to_num(np.vstack(parts)))
-        common.append(np.hstack(flags))
-    return Identities(
-        sketches,
-        common,
-        np.stack([_hashed(keys, rows) for keys in (data.groups, data.same, data.recordings)], 1),
-        np.stack([source.fingerprints[0][rows], source.pair_prints[rows].view(np.uint64)], 1),
-        np.full(len(rows), data.groups is not None or data.spans is not None),
-        None if data.spans is None else data.spans[rows],
-    )
-
-
-def _copies(queries: Floats, items: Floats) -> tuple[Rows, Rows, Rows]:
-    """Each item's number among the distinct ones, and the pairs (query, number) that match."""
-    from scipy.spatial import KDTree
-
-    distinct, numbers = np.unique(items, axis=0, return_inverse=True)
-    ranks = [*range(1, min(NEIGHBOURS + 1, len(distinct)) + 1)]
-    distances, nearest = KDTree(distinct).query(queries, ranks, workers=-1)
-    line = (
-        np.linalg.matrix_rank(distinct[:: len(distinct) // 1000 + 1] - distinct[0], rtol=1e-4) < 2
-    )
-    share = COPY_DISTANCE**2 if line else COPY_DISTANCE  # On a line, strangers come far closer
-    asked, rank = np.nonzero(distances <= share * distances[:, -1:])
-    return numbers, asked, nearest[asked, rank]
-
-
-def _equals(queries: Keys, items: Keys) -> tuple[Rows, Rows, Rows]:
-    """As `_copies`, for hashes."""
-    distinct, numbers = np.unique(items, return_inverse=True)
-    asked = np.flatnonzero(np.isin(queries, distinct) & (queries != 0))
-    return numbers, asked, np.searchsorted(distinct, queries[asked])
-
-
 def _any_within(bits: Rows, sets: Rows) -> Rows:
     """For each set, the bits that any of its members has."""
     found = np.zeros(sets.max() + 1, np.int64)
@@ -171,47 +81,63 @@ def _any_within(bits: Rows, sets: Rows) -> Rows:
     return found
 
 
+def _links(items: Identities) -> Iterator[Matches]:
+    for sketches, common in zip(items.sketches, items.common, strict=True):
+        found = copies(sketches, sketches)
+        shared = _any_within(common.astype(int), found.codes)
+        yield found.where(shared[found.codes[found.asked]] | shared[found.found] == 0)
+    for role in (GROUP, KEY, RECORDING, ANCHOR) if items.spans is None else (KEY,):
+        yield equals(items.names[:, role], items.names[:, role])
+
+
+def _recalled(
+    record: TrainingRecord, items: Identities, own: bool
+) -> Iterator[tuple[Matches, Mask]]:
+    """The training items that these match, and which of the matches are links."""
+    assert record.names is not None
+    names = [
+        equals(ours, theirs) for ours, theirs in zip(items.names.T, record.names.T, strict=True)
+    ]
+    first = copies(items.sketches[0], record.sketches[0], names[ID])
+    # A common item cannot be told from a trained one, unless its own place is known.
+    first = first.where(~(items.common[0][first.asked] & own))
+    yield first, ~items.common[0][first.asked]
+    for ours, theirs, common in zip(
+        items.sketches[1:], record.sketches[1:], items.common[1:], strict=False
+    ):
+        found = copies(ours, theirs)
+        names.insert(0, found.where(~common[found.asked]))
+    *others, anchors, _ = names
+    # Where windows were cut at other steps, each of that recording's may overlap a trained one.
+    uncopied = ~np.isin(np.arange(len(items)), first.asked)
+    anchors = anchors.where(uncopied[anchors.asked])
+    if items.spans is not None and len(anchors.asked):
+        asked = np.flatnonzero(uncopied)
+        anchors = Matches(np.zeros_like(anchors.codes), asked, np.zeros_like(asked))
+    for found in (*others, anchors):
+        yield found, np.ones(len(found.asked), bool)
+
+
 def scoring_rule(
     record: TrainingRecord, items: Identities, labels: Labels | None, places: Rows | None = None
 ) -> Scope:
     """`places` are the items' rows in the training data, if that is where they are from."""
-    count = len(items)
-    edges: list[tuple[Rows, Rows]] = [(np.arange(count), np.arange(count))]
-    seen, grouped = np.zeros(count, np.int64), items.grouped.copy()
-
-    def matches(sketches: list[Floats], names: Keys) -> list[tuple[Rows, Rows, Rows, Mask]]:
-        """For each way of matching: numbers, matched pairs, and which of those pairs link."""
-        found = []
-        for side, (ours, theirs) in enumerate(zip(items.sketches, sketches, strict=False)):
-            numbers, asked, number = _copies(ours, theirs)
-            links = ~items.common[side][asked]
-            # A common item cannot be told from a trained one, unless its place is known. A
-            # common second view, such as a category, says nothing of the item.
-            kept = links | (side == 0 and places is None)
-            found.append((numbers, asked[kept], number[kept], links[kept]))
-        for role in (GROUP, KEY, RECORDING):
-            numbers, asked, number = _equals(items.names[:, role], names[:, role])
-            found.append((numbers, asked, number, np.full(len(asked), role == KEY or not single)))
-        return found
-
-    single = items.spans is not None
-    for numbers, asked, number, links in matches(items.sketches, items.names):
-        edges.append((asked[links], np.unique(numbers, return_index=True)[1][number[links]]))
-    if record.names is not None and record.seen is not None and record.together is not None:
+    count, grouped = len(items), items.grouped.copy()
+    edges, seen = [(found.asked, found.items) for found in _links(items)], np.zeros(count, np.int64)
+    if record.seen is not None and record.together is not None:
         seen |= 0 if places is None else record.seen[places]
-        for numbers, asked, number, links in matches(record.sketches, record.names):
-            np.bitwise_or.at(seen, asked, _any_within(record.seen, numbers)[number])
-            grouped[asked[links]] = True
-            if not single:  # Through the set of training items that the match is in
-                firsts = np.unique(numbers, return_index=True)[1]
-                edges.append((asked[links], count + record.together[firsts[number[links]]]))
+        for found, links in _recalled(record, items, places is not None):
+            np.bitwise_or.at(seen, found.asked, _any_within(record.seen, found.codes)[found.found])
+            grouped[found.asked[links]] = True
+            if items.spans is None:  # Through the set of training items that the match is in
+                edges.append((found.asked[links], count + record.together[found.items[links]]))
     elif record.hashes is not None:
         seen |= np.isin(items.hashes, record.hashes).any(1)
     if not record.complete and (record.hashes is None or len(items.sketches) < 2):
         seen |= 1
 
     starts, ends = map(np.concatenate, zip(*edges, strict=True))
-    groups = splitting.components(max(ends.max() + 1, count), starts, ends)[:count]
+    groups = splitting.components(ends.max(initial=count) + 1, starts, ends)[:count]
     seen = _any_within(seen, groups)[groups]
     if items.spans is not None:
         groups = splitting.linked(count, groups, splitting.stretches(items.spans, labels))

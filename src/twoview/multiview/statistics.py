@@ -16,10 +16,10 @@ class Estimate(NamedTuple):
     high: float
 
     def __format__(self, spec: str) -> str:
-        """The ends are rounded outwards, so that a narrow interval does not look like none."""
+        """Ends that would print alike are rounded outwards."""
         spec = spec or ".3f"
         low, high = self.low, self.high
-        if spec[-1] in "f%":
+        if spec[-1] in "f%" and format(low, spec) == format(high, spec):
             scale = 10 ** (int(spec[-2]) + 2 * (spec[-1] == "%"))
             low, high = (
                 math.floor(low * scale + 1e-9) / scale,

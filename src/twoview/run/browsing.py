@@ -11,7 +11,7 @@ from twoview.data import shaping
 from twoview.data.arrays import items_from
 from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, pick
-from twoview.data.label_files import identifying_columns
+from twoview.data.label_files import LONGEST_TEXT, identifying_columns
 from twoview.data.reading import read
 from twoview.data.tables import opened
 from twoview.errors import InputError
@@ -24,7 +24,7 @@ from twoview.representations.contrastive import Towers
 
 Columns = dict[str, list[object]]
 MOST_CLUSTERED = 20_000
-MOST_COLUMNS, LONGEST_TEXT = 50, 2000
+MOST_COLUMNS = 50
 
 
 def _shown(kind: AnyKind, items: Items) -> Columns:

@@ -75,9 +75,10 @@ def _job(data: Dataset, options: Options, before: Setup | None, device: torch.de
     job = Job.of(source, Plan(objective, rule, len(data), agreed(lambda: seed), shared), device)
     # A closed form is cross-fitted, and on little data needs every item.
     few = OBJECTIVES[objective].closed_form and len(data) < 500
-    start = replace(
-        job.plan, held_out=[] if few else splitting.held_out(job.together, job.plan.seed)
-    )
+    # A tenth of a single recording would seldom hold two classes.
+    share = 5 if rule == "labelled" and data.spans is not None else 10
+    held_out = [] if few else splitting.held_out(job.together, job.plan.seed, share)
+    start = replace(job.plan, held_out=held_out)
     plan = agreed(lambda: planning.make_plan(start, options, kinds, defaults, device))
     return replace(job, plan=plan, rows=np.delete(job.rows, plan.held_out))
 

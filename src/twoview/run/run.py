@@ -134,9 +134,9 @@ class Run:
         for prepared, rows in pieces(representation, parts()):
             yield [ids.popleft() for _ in rows], representation.dense(prepared, rows)
 
-    def _require_fair_labels(self, data: Dataset) -> None:
+    def _require_fair_labels(self, data: Dataset, scored: bool) -> None:
         for side, kind in enumerate(self.kinds):
-            if column := label_among(kind.inputs, data, side):
+            if column := label_among(kind.inputs, data, side, recoded=scored):
                 raise InputError(
                     f"The model saw column {column!r} as an input, so it cannot be the label: "
                     "fit again with the labels, or choose another label."
@@ -157,13 +157,12 @@ class Run:
 
     def _compare(self, data: Dataset, most: int, others: int, test: Dataset | None) -> Comparison:
         """Prepares only the labelled items and a sample of the others."""
-        self._require_fair_labels(data)
         labels = usable_labels(data)
         rows, costly = labels.sample(most), self.representation().cost >= COSTLY_BYTES
         kept = np.union1d(rows, pick(len(data), 200 if costly else others))
         source, other = Source.of(data.take(kept), self.kinds), None
         if test:
-            self._require_fair_labels(test)
+            self._require_fair_labels(test, True)
             if test.labels is None:
                 raise InputError("The test data has no labels: give them as for the training data.")
             test = replace(test, labels=test.labels.numbered_as(labels)).take(
@@ -174,6 +173,7 @@ class Run:
 
     def learn(self, data: Dataset) -> Classifier:
         """A predictor on whichever representation the labels support."""
+        self._require_fair_labels(data, False)  # A feature that settles the label is welcome here
         found = self._compare(data, MOST_LEARNED, 10_000, None)
         return Classifier.of(found, usable_labels(data).classes)
 
@@ -198,6 +198,9 @@ class Run:
     def evaluate(self, data: Dataset, test: Dataset | None = None) -> Json:
         result: Json = {}
         if data.labels is not None:
+            if not self.record.complete and self.record.hashes is None:
+                raise InputError("This run is too old to say what it trained on: fit it again.")
+            self._require_fair_labels(data, True)
             found = self._compare(data, MOST_EVALUATED, SMALL_DATA, test)
             if test and found.splits.scope.ungrouped[len(found.rows) :].any():
                 warnings.warn("The test items have no groups, so all count as new.", stacklevel=2)

@@ -13,6 +13,7 @@ from twoview.data.reading import Given, load
 from twoview.errors import InputError
 from twoview.evaluation import scoring
 from twoview.evaluation.audit import pair_redundancy
+from twoview.evaluation.identity import GROUP, identify
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.labelling.classifier import Predictions, named
 from twoview.multiview.redundancy import MOST_LABELS, Redundancy
@@ -47,7 +48,7 @@ def refitted(
     if data.pair is None or not model.paired:
         return [], record
     source = Source.of(data, model.kinds)
-    scope = scoring.scoring_rule(record, scoring.identify(source, np.arange(len(data))), None)
+    scope = scoring.scoring_rule(record, identify(source, np.arange(len(data))), None)
     if scope.ungrouped.any():
         return [], record
     trained = ~scope.unseen_by(0)
@@ -59,7 +60,7 @@ def refitted(
     )
     new = scoring.remember(source, together, [job.rows, *(fold.trained for fold in folds)])
     if new.names is not None:
-        new.names[:, scoring.GROUP] = 0
+        new.names[:, GROUP] = 0
     return [fold.model for fold in folds], replace(new, order=record.order, grouped=False)
 
 
@@ -143,5 +144,5 @@ def redundancy(
     data = data.take(data.labels.sample(MOST_LABELS))
     kinds = planning.fit_kinds(data, Options(kind=kind), "cca", torch.device("cpu"))[0]
     source, rows = Source.of(data, kinds), np.arange(len(data))
-    scope = scoring.scoring_rule(TrainingRecord(), scoring.identify(source, rows), data.labels)
+    scope = scoring.scoring_rule(TrainingRecord(), identify(source, rows), data.labels)
     return pair_redundancy(source, rows, scope.groups)

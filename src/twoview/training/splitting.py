@@ -70,9 +70,9 @@ def together(source: Source, copies: Rows, uses_labels: bool) -> Rows:
     return linked(len(data), copies, data.groups, data.recordings)
 
 
-def held_out(together: Rows, seed: int) -> list[int]:
-    """Up to a tenth of the items, in whole groups. None for tiny data."""
-    room = min(len(together) // 10, MOST_HELD_OUT)
+def held_out(together: Rows, seed: int, share: int = 10) -> list[int]:
+    """Up to one item in `share`, in whole groups. None for tiny data."""
+    room = min(len(together) // share, MOST_HELD_OUT)
     sizes = np.bincount(together)
     order = np.random.default_rng([seed, 3]).permutation(len(sizes))
     order = order[sizes[order] <= room]
