@@ -17,10 +17,11 @@ from twoview.data.reading import Given
 from twoview.errors import InputError
 from twoview.kinds.abilities import HasColumns
 from twoview.labelling.classifier import Predictions
+from twoview.messages import VERBOSE
 from twoview.multiview.critic import EIGENFUNCTIONS
 from twoview.multiview.statistics import Estimate
 from twoview.options import Options, checked, with_parameters
-from twoview.representations.export import export, exporter
+from twoview.representations.export import export, export_inputs
 from twoview.run import compare as comparing
 from twoview.run import schema
 from twoview.run.browsing import Columns
@@ -105,6 +106,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         """With the options that may change after `fit`."""
         check_is_fitted(self)
         options, run = checked(self), self._fitted
+        VERBOSE.set(self.verbose)
         run.embedding, run.dim = options.embedding, options.dim
         return run
 
@@ -228,13 +230,22 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         other = None if test is None else self._read(test, test_y, groups=test_groups)
         return self._run.evaluate(self._read(X, y, pair, groups), other)
 
-    def suggest(self, X: Data, n: int = 100) -> Columns:
-        """The `n` items of `X` that are most worth labelling, as the columns of a table.
+    def suggest(self, X: Data, n: int = 100, *, y: Values = None) -> Columns:
+        """The items most worth labelling next, as the columns of a table.
 
-        >>> len(model.suggest(X, 4)["id"])
+        >>> len(model.suggest(X, 4, y=[0, 1] + [None] * 58)["id"])
         4
+
+        Parameters
+        ----------
+        X
+            The pool.
+        n
+            How many to give. There are fewer if fewer are left.
+        y
+            The labels so far, as for `fit`. No labelled item is offered, nor a copy of one.
         """
-        return self._run.suggest(self._read(X), n)
+        return self._run.suggest(self._read(X, y), n, labelled=y is not None)
 
     def search(
         self,
@@ -276,12 +287,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         >>> model.onnx_inputs(X)["input"].shape
         (60, 4)
         """
-        representation, items = (
-            self._run.representation(view - 1),
-            self._read(X, side=view - 1).items,
-        )
-        prepared, rows = representation.kind.prepare(items), np.arange(len(items))
-        return {n: v.numpy() for n, v in exporter(representation).to_export(prepared, rows).items()}
+        return export_inputs(self._run.representation(view - 1), self._read(X, side=view - 1).items)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Write the run to the folder `path`. Another run there is replaced only with `overwrite`.

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import math
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -15,7 +16,7 @@ from cyclopts import Parameter
 
 from twoview.errors import InputError, choose
 
-Embedding = Literal["auto", "direct", "landmark", "eigen"]
+Embedding = Literal["auto", "fast", "direct", "landmark", "eigen"]
 Precision = Literal["auto", "float32", "bfloat16"]
 # Code can be passed from Python only. The command line fills in the name.
 NameOrCode = Annotated[
@@ -24,6 +25,10 @@ NameOrCode = Annotated[
 
 Names = Annotated[
     str | Sequence[str] | None, Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
+]
+Files = Annotated[
+    Path | str | Sequence[Path | str] | None,
+    Parameter(n_tokens=1, allow_repeating=True, converter=lambda _, t: [one.value for one in t]),
 ]
 Target = Literal["auto", "classes", "numbers"]
 
@@ -51,7 +56,7 @@ class Options:
     objective: str = "auto"
     """auto, simclr, supcon, debiased, byol, clip, siglip, logistic, direct, spectral or cca."""
     encoder: NameOrCode = "auto"
-    """auto, pretrained, a built-in name, or a timm or Hugging Face name or folder."""
+    """auto, scratch (no download), pretrained, a built-in, or a timm or Hugging Face name."""
     views: NameOrCode = "auto"
     """A preset of the kind. For images: photo, faithful, overhead, simclr, simclr-cifar, byol."""
     pair_kind: str = "auto"
@@ -61,7 +66,7 @@ class Options:
     preset: str | None = None
     """A paper's whole recipe, such as simclr-cifar or byol-imagenet."""
     embedding: Embedding = "auto"
-    """Which vectors to give. Changing it needs no new fit."""
+    """Which vectors to give: fast is the contrastive part alone. Changing it needs no new fit."""
     dim: int | None = None
     """The length of the vectors."""
     image_size: int | None = None
@@ -85,7 +90,7 @@ class Options:
     epochs: float | None = None
     """Train for this many passes over the data."""
     max_time: float | None = None
-    """Train for about this many seconds."""
+    """Train for about this many seconds, which include a pretrained member's pass."""
     precision: Precision = "auto"
     """The arithmetic of training. Embedding is always in float32."""
     device: str = "auto"
@@ -125,8 +130,8 @@ class Reading:
     """The column that names each item. By default, one called id."""
     label: str | None = None
     """The column of labels. Blank cells are unlabelled."""
-    labels: Path | str | None = None
-    """A file with the columns id and label. It overrides class folders."""
+    labels: Files = None
+    """A file with the columns id and label, or several. They override class folders."""
     target: Target = "auto"
     """Whether labels are classes or numbers."""
     groups: str | None = None
@@ -135,6 +140,11 @@ class Reading:
     """A column whose equal values mark items as similar."""
     encoding: str = "utf-8"
     """The encoding of text files."""
+
+    @property
+    def label_files(self) -> list[Path | str]:
+        given = self.labels or []
+        return [given] if isinstance(given, str | os.PathLike) else [*given]
 
 
 def with_parameters(docstring: str | None, described: type) -> str:

@@ -18,7 +18,7 @@ def test_an_exported_model_gives_the_same_vectors(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("embedding", ["auto", "direct", "landmark", "eigen"])
+@pytest.mark.parametrize("embedding", ["fast", "direct", "landmark", "eigen"])
 def test_the_stated_width_is_the_real_one(kind, embedding):
     X = KINDS[kind]()[0]
     representation = fit(X, steps=1, embedding=embedding)._run.representation()
@@ -30,7 +30,7 @@ def test_the_stated_width_is_the_real_one(kind, embedding):
 
 def test_a_cache_embeds_nothing_twice_and_stays_bounded(monkeypatch, rng):
     X = rng.normal(size=(50, 3))
-    source, asked = fit(X)._run.representation(), []
+    source, asked = fit(X, encoder="scratch")._run.representation(), []
     wanted, of_batch = embed(source, twoview.read(X).items), source.of_batch
     monkeypatch.setattr(
         source, "of_batch", lambda batch: asked.append(len(batch)) or of_batch(batch)

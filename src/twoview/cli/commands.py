@@ -1,7 +1,8 @@
 """The commands. Their flags come from the `Options` and `Reading` dataclasses."""
 
 import json as json_text
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -32,10 +33,15 @@ _HOW, _OPTIONS = Reading(), Options()
 _TABLES = (".csv", ".parquet")
 
 
-def _open(run: Path, device: str) -> "Run":
+@contextmanager
+def _opened(folder: Path, device: str) -> Iterator["Run"]:
     from twoview.run.run import Run
 
-    return Run.open(run, device=device)
+    run = Run.open(folder, device=device)
+    try:
+        yield run
+    finally:
+        run.keep_vectors(folder)
 
 
 def _given(data: Path, how: Reading) -> "Given":
@@ -83,7 +89,7 @@ def demo(*, output: Out = Path("demo-run"), overwrite: bool = False) -> None:
 
     digits = load_digits()
     say("Learning 1,797 digits without their labels, which only judge the result.")
-    options = Options(kind="image", steps=250, overwrite=overwrite)
+    options = Options(kind="image", encoder="scratch", steps=250, overwrite=overwrite)
     _fit(Given.of(digits.images, digits.target), options, output)
 
 
@@ -110,13 +116,14 @@ def embed(
     from twoview.data.writing import write_vectors
 
     given = _given(data, how)
-    output, opened = _destination(output, (*_TABLES, ".npz"), overwrite, given), _open(run, device)
-    opened.embedding = embedding or opened.embedding
-    count = write_vectors(output, opened.transform_parts(given, view - 1))
-    say(f"Wrote {count:,} vectors to {output}.")
-    if opened.embedding == "eigen":
-        spectrum = opened.model.require_critic().spectrum[:12]
-        say("Spectrum: " + " ".join(f"{value:.3f}" for value in spectrum))
+    output = _destination(output, (*_TABLES, ".npz"), overwrite, given)
+    with _opened(run, device) as opened:
+        opened.embedding = embedding or opened.embedding
+        count = write_vectors(output, opened.transform_parts(given, view - 1))
+        say(f"Wrote {count:,} vectors to {output}.")
+        if opened.embedding == "eigen":
+            spectrum = opened.model.require_critic().spectrum[:12]
+            say("Spectrum: " + " ".join(f"{value:.3f}" for value in spectrum))
 
 
 @app.command(sort_key=3)
@@ -131,11 +138,12 @@ def suggest(
     device: str = "auto",
     how: How = _HOW,
 ) -> None:
-    """List the items most worth labelling. Filled in, the file is what --labels takes."""
+    """List the items most worth labelling. Filled in, the file is one more for --labels."""
     given = _given(data, how)
-    output, opened = _destination(output, _TABLES, overwrite, given), _open(run, device)
-    columns = opened.suggest(opened.read(given), count)
-    _write(output, columns, len(columns["id"]), "items to label")
+    output = _destination(output, _TABLES, overwrite, given)
+    with _opened(run, device) as opened:
+        columns = opened.suggest(opened.read(given), count, bool(how.label or how.labels))
+        _write(output, columns, len(columns["id"]), "items to label")
 
 
 @app.command(sort_key=4)
@@ -166,20 +174,21 @@ def predict(
     if transfer_from:
         given = _given(data, replace(how, label=None, labels=None))
         other = _given(transfer_from, replace(how, columns=None))
-    output, opened = _destination(output, _TABLES, overwrite, given, other), _open(run, device)
-    items = opened.read(given)
-    if other:
-        found = opened.transfer(items, opened.read(other, 1))
-    else:
-        # Folders of new data are not taken for classes when the run has a predictor.
-        relearn = how.label or how.labels or save or (items.labels and not opened.classifier)
-        found = opened.predict(items, bool(relearn), keep=save)
-        if save:
-            opened.save(run, update=True)
-    say(f"Predicted from {found.basis}.")
-    columns = {"id": items.ids, "label": found.labels, "confidence": found.confidence}
-    _write(output, columns, len(items), "predictions")
-    note_written(output)
+    output = _destination(output, _TABLES, overwrite, given, other)
+    with _opened(run, device) as opened:
+        items = opened.read(given)
+        if other:
+            found = opened.transfer(items, opened.read(other, 1))
+        else:
+            # Folders of new data are not taken for classes when the run has a predictor.
+            relearn = how.label or how.labels or save or (items.labels and not opened.classifier)
+            found = opened.predict(items, bool(relearn), keep=save)
+            if save:
+                opened.save(run, update=True)
+        say(f"Predicted from {found.basis}.")
+        columns = {"id": items.ids, "label": found.labels, "confidence": found.confidence}
+        _write(output, columns, len(items), "predictions")
+        note_written(output)
 
 
 @app.command(sort_key=5)
@@ -198,14 +207,12 @@ def evaluate(
     """Score probes beside the baselines, by cross-validation or on --test; and retrieval."""
     from twoview.cli import output
 
-    opened, pair_columns = (
-        _open(run, device),
-        None if how.pair and not test_pair else how.pair_columns,
-    )
-    of_test = replace(how, labels=test_labels, pair=test_pair, pair_columns=pair_columns)
-    other = opened.read(_given(test, of_test)) if test else None
-    result = opened.evaluate(opened.read(_given(data, how)), other)
-    say(json_text.dumps(result, indent=2) if json else output.evaluation(result), result=True)
+    pair_columns = None if how.pair and not test_pair else how.pair_columns
+    with _opened(run, device) as opened:
+        of_test = replace(how, labels=test_labels, pair=test_pair, pair_columns=pair_columns)
+        other = opened.read(_given(test, of_test)) if test else None
+        result = opened.evaluate(opened.read(_given(data, how)), other)
+        say(json_text.dumps(result, indent=2) if json else output.evaluation(result), result=True)
 
 
 @app.command(sort_key=6)
@@ -224,9 +231,9 @@ def search(
     """Show the items nearest to a text, a file or an id. The views of paired data are 1 and 2."""
     from twoview.cli import output
 
-    opened = _open(run, device)
-    found = opened.search(opened.read(_given(data, how)), query, count, query_view, data_view)
-    say(output.table(found), result=True)
+    with _opened(run, device) as opened:
+        found = opened.search(opened.read(_given(data, how)), query, count, query_view, data_view)
+        say(output.table(found), result=True)
 
 
 @app.command(sort_key=7)
@@ -242,11 +249,12 @@ def pmi(
 ) -> None:
     """Write each pair's pointwise mutual information. The lowest are likely mismatches."""
     given = _given(data, how)
-    output, opened = _destination(output, _TABLES, overwrite, given), _open(run, device)
-    pairs = opened.read(given)
-    _write(output, {"id": pairs.ids, "pmi": opened.pmi(pairs)}, len(pairs), "scores")
-    if information := opened.model.require_critic().information:
-        say(f"Held-out mutual information: {information:.2f} nats.", result=True)
+    output = _destination(output, _TABLES, overwrite, given)
+    with _opened(run, device) as opened:
+        pairs = opened.read(given)
+        _write(output, {"id": pairs.ids, "pmi": opened.pmi(pairs)}, len(pairs), "scores")
+        if information := opened.model.require_critic().information:
+            say(f"Held-out mutual information: {information:.2f} nats.", result=True)
 
 
 @app.command(sort_key=8)
@@ -271,12 +279,16 @@ def compare(
 
 
 @app.command(sort_key=9)
-def export(run: Path, /, *, output: Out, view: View = 1) -> None:
+def export(
+    run: Path, /, *, output: Out, embedding: Embedding | None = None, view: View = 1
+) -> None:
     """Write the embedding as an ONNX model that takes any batch size."""
     from twoview.representations.export import export
 
     output = _destination(output, (".onnx",), False)
-    outside = export(_open(run, "cpu").representation(view - 1), output)
+    with _opened(run, "cpu") as opened:
+        opened.embedding = embedding or opened.embedding
+        outside = export(opened.representation(view - 1), output)
     say(
         f"Wrote {output}, and checked it against the model.",
         f"This stays outside it: {outside}",

@@ -94,7 +94,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     numbered: bool = True  # The ids are positions, which change when the data is sorted
     joined_by_position: bool = False  # A file gave the labels, and nothing in it confirms them
-    window_labels: LabelFile | None = None  # Waits until the recordings are cut
+    window_labels: tuple[LabelFile, ...] = ()  # They wait until the recordings are cut
     recordings: Strings | None = None  # For windows: a hash of the recording that each is from
     spans: Rows | None = None  # For the windows of a single recording: each one's start and end
 

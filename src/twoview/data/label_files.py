@@ -5,7 +5,7 @@ have been sorted since. Position counts only when the file holds nothing better.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -163,12 +163,12 @@ def _key_column(file: LabelFile, data: Dataset) -> str | None:
     return key or next(fitting, None)
 
 
-def joined(data: Dataset, file: LabelFile) -> Dataset:
-    """The data with the file's labels, and none where the file gives none."""
+def _placed(data: Dataset, file: LabelFile) -> tuple[list[tuple[int, str]], bool]:
+    """Each label with its item's row, and whether more than position says so."""
     whole, path = file.table, file.path
     filled = np.flatnonzero([not is_blank(text) for text in _texts(whole[file.column])])
     if not len(filled):
-        return replace(data, labels=None, window_labels=None)
+        return [], True
     file = replace(file, table=whole.take(filled))
     key, guess, ids = _key_column(file, data), None, []
     if key:
@@ -197,10 +197,21 @@ def joined(data: Dataset, file: LabelFile) -> Dataset:
             f"{path} has ids that the data lacks: {some(unknown)}. "
             f"The data's ids look like {some(data.ids[:3])}."
         )
-    found = [""] * len(data)
-    for row, text in zip(rows, _texts(file.table[file.column]), strict=True):
-        if found[row] and cells.category_key(found[row]) != cells.category_key(text):
-            raise InputError(f"{path} gives id {data.ids[row]!r} two labels: keep one.")
-        found[row] = text
-    labels = labels_from(found, file.target)
-    return replace(data, labels=labels, joined_by_position=not certain, window_labels=None)
+    return [*zip(rows, _texts(file.table[file.column]), strict=True)], certain
+
+
+def joined(data: Dataset, files: Sequence[LabelFile]) -> Dataset:
+    """The data with the files' labels, and none where they give none."""
+    found, by_position = [""] * len(data), False
+    for file in files:
+        placed, certain = _placed(data, file)
+        by_position |= not certain
+        for row, text in placed:
+            if found[row] and cells.category_key(found[row]) != cells.category_key(text):
+                raise InputError(
+                    f"{file.path} gives id {data.ids[row]!r} two labels, {found[row]!r} and "
+                    f"{text!r}, alone or with an earlier file: keep one."
+                )
+            found[row] = text
+    labels = labels_from(found, files[0].target)
+    return replace(data, labels=labels, joined_by_position=by_position, window_labels=())

@@ -54,7 +54,7 @@ class Given:
     @property
     def paths(self) -> list[Path]:
         """The files and folders that reading it opens."""
-        given = self.source, self.how.pair, self.how.labels
+        given = self.source, self.how.pair, *self.how.label_files
         return [Path(path).expanduser() for path in given if isinstance(path, str | os.PathLike)]
 
 
@@ -127,10 +127,12 @@ def load(given: Given, layout: Layout | None = None) -> Dataset:
     if how.pair is not None:
         data = replace(data, pair=aligned(data, _second_view(data, how)))
     if how.labels:
-        file = label_files.open_labels(existing(how.labels), data, how)
-        label_names.append(file.column)
-        waits = label_files.names_windows(file, data) and (cut.window or not layout)
-        data = replace(data, window_labels=file) if waits else label_files.joined(data, file)
+        files = tuple(label_files.open_labels(existing(p), data, how) for p in how.label_files)
+        label_names += [file.column for file in files]
+        waits = any(label_files.names_windows(f, data) for f in files) and (
+            cut.window or not layout
+        )
+        data = replace(data, window_labels=files) if waits else label_files.joined(data, files)
     of_windows: dict[str, object] = {
         role: values
         for role, values in given.values.items()

@@ -21,7 +21,7 @@ from twoview.representations.base import Representation
 from twoview.representations.contrastive import EMBEDDING
 from twoview.representations.fixed import Projection, SimpleFeatures
 
-GUESSING = "always guessing"
+GUESSING, CONTRASTIVE = "always guessing", "contrastive part"
 REDUCED_SIZES = (16, 100)
 FEW_A_CLASS = 5
 FEWEST_TESTED = 6
@@ -83,18 +83,25 @@ class Comparison:
             return "There are too few labels to judge by: label a few more of each class."
         return None
 
-    def best(self) -> str:
-        """The embedding, unless a baseline is clearly better with all the labels."""
+    def choosing_splits(self) -> Splits | None:
+        """With all the labels, for choosing a predictor. None if no honest score can be had."""
         count, splits = len(self.rows), replace(self.splits, balanced=False)
-        per_class = max(1000 // splits.classes, FEW_A_CLASS)
+        per_class = max(2000 // splits.classes, FEW_A_CLASS) if count > 2500 else None
         splits = splits.draw(per_class, 10 if count < 200 else 5 if count < 600 else 1)
-        if not splits.drawn or self.obstacle():
-            return EMBEDDING
+        return splits if splits.drawn and not self.obstacle() else None
+
+    def leader(self, splits: Splits) -> tuple[str, Floats]:
+        """The embedding, unless a baseline is clearly better; and its scores."""
         scores = {name: splits.item_scores(c.versions) for name, c in self.candidates.items()}
         leads = {name: splits.gain(found, scores[EMBEDDING]) for name, found in scores.items()}
         # One standard error is a lower bar than the verdict's, since one of them must be used.
         clear = [name for name, lead in leads.items() if lead.value > (lead.value - lead.low) / 2]
-        return max(clear, key=lambda name: leads[name].value, default=EMBEDDING)
+        name = max(clear, key=lambda name: leads[name].value, default=EMBEDDING)
+        return name, scores[name]
+
+    def best(self) -> str:
+        splits = self.choosing_splits()
+        return self.leader(splits)[0] if splits else EMBEDDING
 
 
 def _stacked(parts: list[Matrix]) -> Matrix:
@@ -162,8 +169,9 @@ class Subject:
         unlabelled: int,
         test: Source | None = None,
         training_data: bool = False,
+        pool: Rows | None = None,
     ) -> Comparison:
-        """Scalings and projections are fitted on `unlabelled` items too, as the embedding was.
+        """Scalings and projections are fitted on `unlabelled` items too, from `pool` if given.
 
         The labels of `test` are numbered as the source's, and it alone is scored.
         """
@@ -175,7 +183,7 @@ class Subject:
             values = np.append(values, test.data.labels.values)
         simple = _stacked([s.kinds[0].simple(s.prepared[0], chosen) for s, chosen in parts])
         many = 10_000 if sparse.issparse(simple) else np.clip(4e6 // simple.shape[1], 500, 10_000)
-        pool = pick(count, int(many))
+        embedded, pool = count if pool is None else pool, pick(count, int(many))
         with_cca = len(source.kinds) == 2 and not self.is_cca and len(pool) > 20
 
         asked = parts + [(source, pool)] * with_cca
@@ -194,7 +202,7 @@ class Subject:
         )
 
         def candidate(of: Representation) -> Candidate:
-            sample = np.union1d(rows, pick(count, max(unlabelled - len(rows), 0)))
+            sample = np.union1d(rows, pick(embedded, max(unlabelled - len(rows), 0)))
             found = of.vectors(source.side(0), sample)
             rest = [of.vectors(part.side(0), chosen) for part, chosen in parts[1:]]
             return _scaled(

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from twoview.aliases import Floats, Matrix, Rows
 
+MOST_ODDS, FEW_LABELS = 2.5, 20  # A class with more labels than this speaks for itself
 FEW_DIMENSIONS = 16  # Below this a vector's length says too much to be normalised away
 
 
@@ -49,16 +50,32 @@ class Probe:
     offsets: Floats
     classes: Floats | None = None  # The label of each column, or None for a regression
 
+    def probabilities(self, features: Matrix) -> Floats:
+        scores = features @ self.weights + self.offsets
+        odds = np.exp(scores - scores.max(1, keepdims=True))
+        return np.asarray(odds / odds.sum(1, keepdims=True))
+
     def predict(self, features: Matrix) -> tuple[Floats, Floats]:
         """The labels, and for classes the probability of each."""
-        scores = features @ self.weights + self.offsets
         if self.classes is None:
-            return scores[:, 0], np.full(len(scores), np.nan)
-        odds = np.exp(scores - scores.max(1, keepdims=True))
-        return self.classes[scores.argmax(1)], 1 / odds.sum(1)
+            return (features @ self.weights + self.offsets)[:, 0], np.full(
+                features.shape[0], np.nan
+            )
+        found = self.probabilities(features)
+        return self.classes[found.argmax(1)], found.max(1)
 
 
-def fit_probe(features: Matrix, values: Floats, for_classes: bool, iterations: int = 100) -> Probe:
+def class_weights(values: Floats | Rows) -> Floats:
+    """For each label. A class with few is weighted up, until it is only a little rarer."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    raised = np.clip(
+        counts.max() / MOST_ODDS, counts, counts * np.maximum(FEW_LABELS / counts, 1) ** 2
+    )
+    return np.asarray(raised / counts)[codes]
+
+
+def fit_probe(features: Matrix, values: Floats, for_classes: bool, strength: float = 10) -> Probe:
+    """`strength` is the inverse of the penalty for classes. For numbers it is cross-validated."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, RidgeCV
 
@@ -76,8 +93,8 @@ def fit_probe(features: Matrix, values: Floats, for_classes: bool, iterations: i
     else:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             warnings.filterwarnings("ignore", "The number of unique classes")
-            model = LogisticRegression(C=10, max_iter=iterations, tol=1e-4 if count > 600 else 1e-3)
-            model.fit(inputs, values)
+            model = LogisticRegression(C=strength, max_iter=100, tol=1e-4 if count > 600 else 1e-3)
+            model.fit(inputs, values, class_weights(values))
     weights, offsets = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
     weights = weights if back is None else features.T @ (back @ weights)
     if classes is not None and len(classes) == 2:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
 from twoview.aliases import Floats, Json
-from twoview.evaluation.comparison import GUESSING, Comparison
+from twoview.evaluation.comparison import CONTRASTIVE, GUESSING, Comparison
 from twoview.evaluation.health import Health
 from twoview.evaluation.splits import Splits
 from twoview.multiview.statistics import Estimate
@@ -64,6 +64,7 @@ def decide(
 ) -> Decision:
     """`helped` needs a gain over every baseline that is beyond noise."""
     gains = {n: splits.gain(scores[EMBEDDING], s) for n, s in scores.items() if n != EMBEDDING}
+    own = gains.pop(CONTRASTIVE, None)  # It is no baseline, but part of the embedding
     best = min(gains, key=lambda name: gains[name].value)
     gain = Estimate(*(100 * value for value in gains[best]))
     labels = f"{splits.labels_used:,} labels"
@@ -73,6 +74,10 @@ def decide(
         f"With {labels}, the embedding's {splits.metric} is {gain:+.1f} points "
         f"against the best baseline, {best}."
     )
+    if own and own.high < 0:
+        headline += (
+            f' Its contrastive part alone, embedding "fast", is {-100 * own.value:.1f} better.'
+        )
     if all(gain.low > 0 for gain in gains.values()):
         longer = ", or train for longer" if method == "trained" else ""
         return Decision("helped", headline, f"label the rest with `twoview predict`{longer}.")

@@ -81,3 +81,11 @@ class HasChannels(Protocol):
 
     @property
     def channels(self) -> list[str]: ...
+
+
+@runtime_checkable
+class Summarises(Protocol):
+    """The simple features are good enough to be blended with the contrastive ones."""
+
+    def summary(self, batch: Tensor) -> Tensor:
+        """The simple features of a batch."""

@@ -208,11 +208,13 @@ class Signal(DenseKind[Signals]):
     def simple(self, prepared: Signals, rows: Rows) -> Floats:
         out = torch.empty(len(rows), 5 * len(self.scales))
         for part in self.batches(prepared, rows):
-            batch = self.plain(prepared, rows[part])
-            change = batch.diff(prepend=batch[:, :, :1]).abs().mean(2)
-            spread = batch.std(2, correction=0)
-            out[part] = torch.cat([batch.mean(2), spread, batch.amin(2), batch.amax(2), change], 1)
+            out[part] = self.summary(self.plain(prepared, rows[part]))
         return out.numpy()
+
+    def summary(self, batch: Tensor) -> Tensor:
+        change = (batch[:, :, 1:] - batch[:, :, :-1]).abs().sum(2) / batch.shape[2]
+        spread = batch.std(2, correction=0)
+        return torch.cat([batch.mean(2), spread, batch.amin(2), batch.amax(2), change], 1)
 
     def sample(self, items: Items, prepared: Signals, row: int, key: Keys | None = None) -> Sample:
         rows = np.array([row])

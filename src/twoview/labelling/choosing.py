@@ -1,43 +1,74 @@
-"""Which items to label: the most central one of each cluster."""
+"""Which items to label next.
 
+At first, the most central item of each cluster of the pool. With some labels, the centres of the
+clusters that hold most doubt and no label. With many, the doubtful items themselves, spread out.
+Doubt counts for more where the likeliest class has few labels.
+"""
+
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from twoview.aliases import Floats, Rows
-from twoview.evaluation.probes import nearest, principal_axes, unit
+from twoview.aliases import Floats, Mask, Rows
+from twoview.labelling.spreading import Pool, first_probabilities
 
-CLUSTERED_DIMENSIONS = 128
-
-
-class Clusters(NamedTuple):
-    """Numbered by size, the largest first."""
-
-    members: Rows  # Each item's cluster
-    centres: Rows  # Each cluster's most central item
+MANY_A_CLASS = 8  # Labels, from which the classes' borders matter more than their centres
 
 
-def clusters(vectors: Floats, count: int) -> Clusters:
+class Choice(NamedTuple):
+    rows: Rows  # The most useful first
+    members: Rows  # For each item of the pool, the chosen one that stands for it, or -1
+
+
+def _doubt(pool: Pool, rows: Rows, values: Floats) -> Floats:
+    found = first_probabilities(pool, rows, values)
+    second, first = np.sort(found, 1)[:, -2:].T
+    counts = np.unique(values, return_counts=True)[1]
+    return np.asarray((1 - first + second) * counts[found.argmax(1)] ** -0.5)
+
+
+def _clusters(vectors: Floats, count: int) -> tuple[Rows, Floats]:
+    """Each item's cluster, and its distance from that one's centre."""
     from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
 
-    vectors = unit(vectors - vectors.mean(0))
-    if vectors.shape[1] > CLUSTERED_DIMENSIONS:
-        sample = vectors[:: len(vectors) // 3000 + 1]
-        vectors = unit(vectors @ principal_axes(sample, CLUSTERED_DIMENSIONS))
-    count = min(count, len(np.unique(vectors @ np.cos(np.arange(vectors.shape[1])))))
-    means = KMeans(count, max_iter=30, random_state=0).fit(vectors).cluster_centers_
-    members = nearest(vectors, unit(means), 1)[1][:, 0]
-    order = np.lexsort((-(vectors * means[members]).sum(1), members))
-    present, starts, sizes = np.unique(members[order], return_index=True, return_counts=True)
-    largest = np.argsort(-sizes, kind="stable")
-    return Clusters(np.argsort(largest)[np.searchsorted(present, members)], order[starts][largest])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # About copies
+        found = KMeans(min(count, len(vectors)), max_iter=25, random_state=0).fit(vectors)
+    return found.labels_, np.square(vectors - found.cluster_centers_[found.labels_]).sum(1)
+
+
+def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None) -> Choice:
+    """Among the `free` items. `rows` have labels, and `values` are those if they are classes."""
+    classes = 0 if values is None else len(np.unique(values))
+    doubt = _doubt(pool, rows, values) if values is not None and classes > 1 else np.ones(len(free))
+    among = np.arange(len(free))
+    if late := classes > 1 and len(rows) >= max(MANY_A_CLASS * classes, 30):
+        among = np.flatnonzero(free)[np.argsort(-doubt[free], kind="stable")[: 20 * count]]
+    wanted = count if late else (len(rows) + count) * (2 if classes > 1 else 1)
+    clusters, distances = _clusters(pool.smoothed[among], min(wanted, count + 1000))
+    worth = np.bincount(clusters, doubt[among]).astype(float)
+    worth[clusters[np.isin(among, rows)]] *= 0.05
+    # A cluster's best free item, then its next best if more are asked for than there are clusters.
+    order = np.lexsort((distances, ~free[among], clusters))
+    turn = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
+    best = order[np.lexsort((-worth[clusters[order]], turn, ~free[among][order]))]
+    best = best[: min(count, free.sum())]
+    place = np.full(len(worth), -1)
+    place[clusters[best[::-1]]] = np.arange(len(best))[::-1]
+    members = np.full(len(free), -1)
+    members[among] = place[clusters]
+    members[among[best]] = np.arange(len(best))
+    return Choice(among[best], members)
 
 
 def telling_words(features: csr_array, members: Rows, words: list[str]) -> list[str]:
     """For each cluster, the words whose mean weight in it most exceeds their mean overall."""
-    sizes, overall = np.bincount(members), features.mean(0)
-    means = csr_array((1 / sizes[members], (members, np.arange(len(members))))) @ features
+    inside = np.flatnonzero(members >= 0)
+    sizes, overall = np.bincount(members[inside]), features.mean(0)
+    entries = 1 / sizes[members[inside]], (members[inside], inside)
+    means = csr_array(entries, (len(sizes), len(members))) @ features
     rows = (means[[at]] for at in range(len(sizes)))
     tops = (row.indices[np.argsort(2 * overall[row.indices] - row.data)[:5]] for row in rows)
     return [" ".join(words[word] for word in top) for top in tops]

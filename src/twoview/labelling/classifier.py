@@ -1,15 +1,18 @@
-"""A predictor: a linear model on the representation that the labels support."""
+"""A predictor: labels spread over the pool, or a plain probe where that is better."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from twoview.aliases import Array, Floats
+from twoview.aliases import Array, Floats, Matrix, Rows
 from twoview.data.items import Items
 from twoview.data.labels import Class
-from twoview.evaluation.comparison import Comparison
+from twoview.evaluation.comparison import FEWEST_TESTED, Comparison
 from twoview.evaluation.probes import Probe, Scaling, fit_probe
+from twoview.labelling.spreading import Pool, Spread, first_probabilities
 from twoview.representations.base import Representation, pieces
+from twoview.representations.contrastive import EMBEDDING
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,14 @@ def named(values: Array, classes: list[Class] | None) -> Array:
 class Classifier:
     representation: Representation
     scaling: Scaling
-    probe: Probe
+    probe: Probe | Spread
     classes: list[Class] | None
     label_count: int
 
     @classmethod
-    def of(cls, found: Comparison, classes: list[Class] | None) -> "Classifier":
-        best, splits = found.candidates[found.best()], found.splits
+    def of(cls, found: Comparison, name: str, classes: list[Class] | None) -> "Classifier":
+        """A plain probe on one of the candidates."""
+        best, splits = found.candidates[name], found.splits
         probe = fit_probe(best.features, splits.values, splits.for_classes)
         return cls(best.representation, best.scaling, probe, classes, len(found.rows))
 
@@ -47,7 +51,43 @@ class Classifier:
         return f"{self.label_count:,} labels, on: {self.representation.name}"
 
     def predict(self, items: Items) -> Predictions:
-        parts = (self.representation.vectors(*p) for p in pieces(self.representation, [items]))
+        parts = (
+            self.representation.vectors(*p)
+            for p in pieces(self.representation, [items], len(items))
+        )
         found = (self.probe.predict(self.scaling(features)) for features in parts)
         values, confidence = map(np.concatenate, zip(*found, strict=True))
         return Predictions(named(values, self.classes), confidence, self.basis)
+
+
+def better_probe(found: Comparison, pool: Pool, places: Rows, trusted: bool) -> str | None:
+    """The candidate on which a plain probe should be preferred to spreading, if any.
+
+    A few chosen labels say little, so where classes are `trusted` to be clusters, a probe must
+    win clearly. In a table they often are not, and with many labels there is little to spread.
+    """
+    splits = found.choosing_splits()
+    if splits is None:
+        return None
+
+    def by_spreading(train: Matrix, values: Floats, test: Matrix, _: bool) -> Floats:
+        chances = first_probabilities(pool, train[:, 0].astype(int), values)[test[:, 0].astype(int)]
+        return np.asarray(np.unique(values)[chances.argmax(1)])
+
+    # The graph is made of the full model's vectors, so only items that it may score count.
+    allowed = splits.scope.unseen_by(0)
+    name, scores = found.leader(splits)
+    if allowed.sum() < FEWEST_TESTED:
+        return name if name != EMBEDDING else None
+    splits = replace(splits, drawn=tuple((a, b[allowed[b]]) for a, b in splits.drawn))
+    scores = np.where(allowed, scores, np.nan)[kept := [len(b) > 0 for _, b in splits.drawn]]
+    splits = replace(splits, drawn=tuple(compress(splits.drawn, kept)))
+    if not splits.drawn:
+        return None
+    lead = splits.gain(
+        scores, splits.item_scores([(places[:, None].astype(float), allowed)], by_spreading)
+    )
+    error = (lead.value - lead.low) / 2
+    if len(places) > len(pool.keys) / 4:
+        return name if lead.value > -error else None
+    return name if lead.value > (1.5 * error if trusted else 0) else None

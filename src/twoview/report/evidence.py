@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoview.aliases import Floats
+from twoview.aliases import Floats, Rows
 from twoview.data.items import pick
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.splits import Splits, Versions
@@ -63,9 +63,13 @@ def gather(
     history: History,
     chance: float,
     found: Comparison | None,
+    pool: Rows | None,
 ) -> Evidence:
     source, data, rng = job.source, job.source.data, np.random.default_rng(0)
-    rows, paired = pick(len(data), max(job.affordable(MAPPED), 100)), len(source.kinds) == 2
+    rows, paired = (
+        pick(len(data) if pool is None else pool, max(job.affordable(MAPPED), 100)),
+        len(source.kinds) == 2,
+    )
 
     def sample(row: int, side: int = 0, key: int | None = None) -> Sample:
         keys, kind = None if key is None else np.array([key], np.uint64), source.kinds[side]

@@ -36,10 +36,11 @@ class Writer:
         self.tensors[name] = torch.from_numpy(values)
         return name
 
-    def weights(self, module: nn.Module) -> str:
+    def weights(self, given: nn.Module | Weights) -> str:
+        if isinstance(given, nn.Module):
+            given = with_backbones(given, given.state_dict(), Backbone.published_weights)
         prefix = f"weights{len(self.tensors)}"
-        published = with_backbones(module, module.state_dict(), Backbone.published_weights)
-        self.tensors |= prefixed(prefix, published)
+        self.tensors |= prefixed(prefix, given)
         return prefix
 
     def representation(self, given: Representation) -> int:

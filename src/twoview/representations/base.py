@@ -17,6 +17,7 @@ from twoview.errors import InputError
 from twoview.hardware import ahead
 from twoview.kinds.abilities import HasVocabulary
 from twoview.kinds.base import AnyKind, Prepared
+from twoview.messages import working
 
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
@@ -30,9 +31,19 @@ class Representation(ABC):
     kind: AnyKind
 
     @property
+    def sources(self) -> list["Representation"]:
+        """Those that it is made from."""
+        return []
+
+    def walk(self) -> Iterator["Representation"]:
+        yield self
+        for source in self.sources:
+            yield from source.walk()
+
+    @property
     def cost(self) -> int:
         """The work for one item, on the scale of `Kind.item_bytes`."""
-        return self.kind.item_bytes
+        return sum(source.cost for source in self.sources) or self.kind.item_bytes
 
     @property
     @abstractmethod
@@ -45,9 +56,15 @@ class Representation(ABC):
         found = self.vectors(given, rows)
         return found if isinstance(found, np.ndarray) else np.asarray(found.toarray())
 
+    def unknown(self, given: Prepared) -> int:
+        """How many of the items hold nothing that it has seen."""
+        if self.sources:
+            return min(source.unknown(given) for source in self.sources)
+        return self.kind.unknown(given.values) if isinstance(self.kind, HasVocabulary) else 0
+
     def modules(self) -> list[nn.Module]:
         """The networks that it runs."""
-        return []
+        return [module for source in self.sources for module in source.modules()]
 
     def of_batch(self, batch: Batch) -> Tensor:
         """The same vectors from the kind's batch, in operations that ONNX can trace."""
@@ -83,16 +100,22 @@ def constant(values: Array, like: Tensor) -> Tensor:
     return torch.from_numpy(values).to(like.device)
 
 
-def pieces(of: Representation, parts: Iterable[Items]) -> Iterator[tuple[Prepared, Rows]]:
+def pieces(
+    of: Representation, parts: Iterable[Items], total: int | None = None
+) -> Iterator[tuple[Prepared, Rows]]:
     """The items prepared a few at a time, so that memory stays bounded."""
-    kind, unknown = of.kind, 0
+    kind, unknown, done = of.kind, 0, 0
     small = (
         items.slice(at, kind.part) for items in parts for at in range(0, len(items), kind.part)
     )
     threads = 2 if device_of(of).type == "cuda" else 1
-    for given in ahead(lambda items: Prepared(kind, items, kind.prepare(items)), small, threads):
-        unknown += kind.unknown(given.values) if isinstance(kind, HasVocabulary) else 0
-        yield given, np.arange(len(given.items))
+    with working("Embedding", total) as progress:
+        for given in ahead(
+            lambda items: Prepared(kind, items, kind.prepare(items)), small, threads
+        ):
+            unknown += of.unknown(given)
+            yield given, np.arange(len(given.items))
+            progress.reach(done := done + len(given.items))
     if unknown:
         warnings.warn(
             f"{unknown:,} of the items are empty or hold nothing that the model has seen, "
@@ -103,7 +126,7 @@ def pieces(of: Representation, parts: Iterable[Items]) -> Iterator[tuple[Prepare
 
 def embed(representation: Representation, items: Items) -> Floats:
     out, filled = np.empty((len(items), representation.width), np.float32), 0
-    for given, rows in pieces(representation, [items]):
+    for given, rows in pieces(representation, [items], len(items)):
         out[filled : filled + len(rows)] = representation.dense(given, rows)
         filled += len(rows)
     return out

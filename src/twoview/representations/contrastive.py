@@ -48,7 +48,7 @@ class Towers:
 
     def embedding(self, name: str, side: int = 0, dim: int | None = None) -> Representation:
         """What the `embedding` option names."""
-        if name != "auto":
+        if name not in ("auto", "fast"):
             forms = {"direct": SharedSpace, "landmark": Landmarks, "eigen": Eigenfunctions}
             return self.output(forms[name], side, dim)
         found = self.output(SharedSpace if self.paired else EncoderOutput, side)

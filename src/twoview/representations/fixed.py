@@ -1,6 +1,6 @@
 """Representations that training does not change: simple features, fixed encoders, projections."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -8,13 +8,14 @@ from torch import Tensor, nn
 
 from twoview.aliases import Floats, Json, Keys, Matrix, Rows
 from twoview.encoders.base import Batch, Encoder
+from twoview.kinds.abilities import Summarises
 from twoview.kinds.base import Prepared
 from twoview.representations.base import Neural, Representation, constant
 
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
 
-MOST_CACHED_BYTES = 256 << 20
+MOST_CACHED_BYTES = 128 << 20
 
 
 @dataclass(eq=False)
@@ -33,6 +34,11 @@ class SimpleFeatures(Representation):
 
     def vectors(self, given: Prepared, rows: Rows) -> Matrix:
         return self.kind.simple(given.values, rows)
+
+    def of_batch(self, batch: Batch) -> Tensor:
+        if isinstance(self.kind, Summarises) and isinstance(batch, Tensor):
+            return self.kind.summary(batch)
+        return super().of_batch(batch)
 
     def save(self, archive: "Writer") -> Json:
         return {"width": self.columns}
@@ -75,11 +81,8 @@ class Derived(Representation):
     source: Representation
 
     @property
-    def cost(self) -> int:
-        return self.source.cost
-
-    def modules(self) -> list[nn.Module]:
-        return self.source.modules()
+    def sources(self) -> list[Representation]:
+        return [self.source]
 
 
 @dataclass(eq=False)
@@ -116,11 +119,13 @@ class Projection(Derived):
 class Cached(Derived):
     """A costly representation, with the vectors of the items it has seen, by their content.
 
-    When the store is full, the oldest vectors go.
+    When the store is full, it keeps the first half, which has the run's pool, and the latest.
     """
 
-    hashes: Keys = field(default_factory=lambda: np.empty(0, np.uint64))
-    stored: Floats | None = None
+    def __post_init__(self) -> None:
+        self.hashes: Keys = np.empty(0, np.uint64)
+        self.stored: Floats = np.empty((0, self.width), np.float32)
+        self.saved = self.known = self.hashes  # Those in the run's tensors, and in its whole folder
 
     @property
     def width(self) -> int:
@@ -128,15 +133,21 @@ class Cached(Derived):
 
     def vectors(self, given: Prepared, rows: Rows) -> Floats:
         wanted = given.fingerprints[rows]
-        hashes = self.hashes
-        stored = np.empty((0, self.width), np.float32) if self.stored is None else self.stored
+        hashes, stored = self.hashes, self.stored
         new, firsts = np.unique(wanted, return_index=True)
         if (missing := ~np.isin(new, hashes)).any():
-            stored = np.vstack([stored, self.source.dense(given, rows[firsts[missing]])])
-            hashes, most = np.append(hashes, new[missing]), MOST_CACHED_BYTES // (4 * self.width)
-            self.hashes, self.stored = hashes[-most:], stored[-most:]
+            places = np.sort(firsts[missing])
+            hashes, stored = self.add(wanted[places], self.source.dense(given, rows[places]))
         order = np.argsort(hashes)
         return stored[order[np.searchsorted(hashes, wanted, sorter=order)]]
+
+    def add(self, hashes: Keys, vectors: Floats) -> tuple[Keys, Floats]:
+        """Gives all the entries, before any are dropped."""
+        hashes, half = np.append(self.hashes, hashes), MOST_CACHED_BYTES // (8 * self.width)
+        vectors = np.vstack([self.stored, vectors])
+        kept = np.r_[:half, -half:0] if len(hashes) > 2 * half else slice(None)
+        self.hashes, self.stored = hashes[kept], vectors[kept]
+        return hashes, vectors
 
     def of_batch(self, batch: Batch) -> Tensor:
         return self.source.of_batch(batch)
@@ -147,5 +158,8 @@ class Cached(Derived):
 
     @classmethod
     def load(cls, saved: Json, archive: "Reader") -> Self:
-        source, stored = archive.representations[saved["of"]], archive.optional(saved["vectors"])
-        return cls(saved["name"], source.kind, source, archive.array(saved["hashes"]), stored)
+        source = archive.representations[saved["of"]]
+        cache = cls(saved["name"], source.kind, source)
+        cache.hashes, cache.stored = archive.array(saved["hashes"]), archive.array(saved["vectors"])
+        cache.saved = cache.known = cache.hashes
+        return cache

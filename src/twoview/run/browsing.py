@@ -1,4 +1,4 @@
-"""Tables of items for a person to look at: those worth labelling, and those near a query."""
+"""Tables of items for a person to look at: what shows an item, and those near a query."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from twoview.aliases import Floats, Rows
 from twoview.data import shaping
 from twoview.data.arrays import items_from
 from twoview.data.cells import name_key
-from twoview.data.items import Dataset, Items, pick
+from twoview.data.items import Dataset, Items
 from twoview.data.label_files import LONGEST_TEXT, identifying_columns
 from twoview.data.reading import read
 from twoview.data.tables import opened
@@ -18,12 +18,9 @@ from twoview.errors import InputError
 from twoview.evaluation.probes import nearest, unit
 from twoview.kinds.abilities import HasChannels, HasColumns, HasWords, Shows
 from twoview.kinds.base import AnyKind
-from twoview.labelling import choosing
-from twoview.representations.base import embed
-from twoview.representations.contrastive import Towers
+from twoview.representations.base import Representation, embed
 
 Columns = dict[str, list[object]]
-MOST_CLUSTERED = 20_000
 MOST_COLUMNS = 50
 
 
@@ -38,7 +35,7 @@ def _shown(kind: AnyKind, items: Items) -> Columns:
     return {"text": [*texts]} if any(texts) else {}
 
 
-def _recognisable(kind: AnyKind, data: Dataset) -> Columns:
+def recognisable(kind: AnyKind, data: Dataset) -> Columns:
     """What a person needs to label the items, and what lets `--labels` find them again."""
     found = identifying_columns(data.items)
     if data.items.form == "table":
@@ -46,29 +43,17 @@ def _recognisable(kind: AnyKind, data: Dataset) -> Columns:
         found = {name: cells for name, cells in found.items() if name_key(name) in inputs} or found
     elif not data.numbered:
         found = {}
-    columns = {} if data.items.form == "table" else _shown(kind, data.items)
+    columns: Columns = {}
+    if data.items.form == "array" and isinstance(kind, HasColumns):
+        columns = dict(
+            zip(data.items.columns[:MOST_COLUMNS], data.items.values.T.tolist(), strict=False)
+        )
+    elif data.items.form != "table":
+        columns = _shown(kind, data.items)
     return columns | {
         name: [cell[:LONGEST_TEXT] if isinstance(cell, str) else cell for cell in cells.to_pylist()]
         for name, cells in found.items()
     }
-
-
-def suggest(model: Towers, data: Dataset, count: int) -> Columns:
-    """The largest cluster comes first, and the labels are left blank."""
-    if not 1 <= count <= (most := min(len(data), MOST_CLUSTERED)):
-        raise InputError(f"Ask for between 1 and {most:,} items, not {count:,}.")
-    sample, kind = data.take(pick(len(data), MOST_CLUSTERED)), model.kinds[0]
-    members, centres = choosing.clusters(embed(model.embedding("auto"), sample.items), count)
-    chosen = sample.take(centres)
-    columns: Columns = {"id": [*chosen.ids], "label": [""] * len(chosen)}
-    columns |= _recognisable(kind, chosen)
-    columns["cluster_size"] = (
-        (np.bincount(members) * len(data) / len(sample)).round().astype(int).tolist()
-    )
-    if isinstance(kind, HasWords):
-        features = kind.simple(kind.prepare(sample.items), np.arange(len(sample)))
-        columns["words"] = [*choosing.telling_words(features, members, kind.words)]
-    return columns
 
 
 def _query_file(kind: AnyKind, path: Path) -> Items:
@@ -80,10 +65,10 @@ def _query_file(kind: AnyKind, path: Path) -> Items:
     return items.slice(0, 1)
 
 
-def _query(model: Towers, query: object) -> tuple[Items, list[int]]:
+def _query(kinds: list[AnyKind], query: object) -> tuple[Items, list[int]]:
     """The query as one item, and the views that could take it."""
-    texts = [side for side, kind in enumerate(model.kinds) if isinstance(kind, HasWords)]
-    others = [side for side in range(len(model.kinds)) if side not in texts]
+    texts = [side for side, kind in enumerate(kinds) if isinstance(kind, HasWords)]
+    others = [side for side in range(len(kinds)) if side not in texts]
     if not isinstance(query, str | os.PathLike):
         return items_from([query]), others
     if not os.path.isfile(query):  # noqa: PTH113 - Path.is_file raises on a long text
@@ -93,7 +78,7 @@ def _query(model: Towers, query: object) -> tuple[Items, list[int]]:
     if texts and Path(query).suffix.lower() in (".txt", ".md"):
         with opened(Path(query), "utf-8") as file:
             return items_from([file.read()]), texts
-    return _query_file(model.kinds[0], Path(query)), others or texts
+    return _query_file(kinds[0], Path(query)), others or texts
 
 
 def _first_that_fits(work: Callable[[int], Floats], sides: list[int]) -> tuple[Floats, int]:
@@ -106,7 +91,7 @@ def _first_that_fits(work: Callable[[int], Floats], sides: list[int]) -> tuple[F
 
 
 def search(
-    model: Towers,
+    views: list[Representation],
     data: Dataset,
     query: object,
     count: int,
@@ -114,24 +99,24 @@ def search(
     data_view: int | None,
 ) -> Columns:
     """`query` is an id in the data, a file, a text or one item. Views are numbered 1 and 2."""
-    if count < 1 or {query_view, data_view} - {None, *range(1, len(model.kinds) + 1)}:
-        raise InputError(f"Ask for at least 1 result, and for views from 1 to {len(model.kinds)}.")
+    if count < 1 or {query_view, data_view} - {None, *range(1, len(views) + 1)}:
+        raise InputError(f"Ask for at least 1 result, and for views from 1 to {len(views)}.")
 
     def of_data(side: int, rows: Rows | None = None) -> Floats:
         items = data.sides[-side]
-        return embed(model.embedding("auto", side), items if rows is None else items.take(rows))
+        return embed(views[side], items if rows is None else items.take(rows))
 
-    sides = [data_view - 1] if data_view else [*range(len(model.kinds))]
+    sides = [data_view - 1] if data_view else [*range(len(views))]
     (vectors, side), own = _first_that_fits(of_data, sides), None
     if isinstance(query, str | int) and str(query) in data.ids:
         row, asked = data.ids.index(str(query)), (query_view or side + 1) - 1
         target, own = of_data(asked, np.array([row])), row if asked == side else None
     else:
-        item, sides = _query(model, query)
+        item, sides = _query([view.kind for view in views], query)
         sides = [query_view - 1] if query_view else sides or [0]
-        target, _ = _first_that_fits(lambda at: embed(model.embedding("auto", at), item), sides)
-    centre = 0 if model.paired or len(data) < 20 else vectors.mean(0)
+        target, _ = _first_that_fits(lambda at: embed(views[at], item), sides)
+    centre = 0 if len(views) == 2 or len(data) < 20 else vectors.mean(0)
     [similar], [rows] = nearest(unit(target - centre), unit(vectors - centre), count + 1)
     similar, found = similar[rows != own][:count], data.take(rows[rows != own][:count])
     columns: Columns = {"id": [*found.ids], "similarity": similar.tolist()}
-    return columns | _shown(model.kinds[side], found.sides[-side])
+    return columns | _shown(views[side].kind, found.sides[-side])

@@ -2,6 +2,7 @@
 
 import copy
 import secrets
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from twoview.errors import InputError
 from twoview.evaluation import health, scoring
 from twoview.hardware import pick_device
 from twoview.kinds.base import AnyKind
-from twoview.messages import say
+from twoview.messages import VERBOSE, say
 from twoview.objectives import OBJECTIVES
 from twoview.options import Options
 from twoview.pairs import Source
@@ -28,8 +29,8 @@ from twoview.representations.base import Representation
 from twoview.representations.contrastive import Towers
 from twoview.representations.fixed import Cached, FixedEncoder
 from twoview.representations.learning import Fold
+from twoview.run import blending, judging, resuming
 from twoview.run import folder as run_folder
-from twoview.run import judging, resuming
 from twoview.run.resuming import Earlier
 from twoview.run.run import Run
 from twoview.run.schema import Setup
@@ -108,9 +109,7 @@ def _untrained(job: Job, options: Options, modules: Modules, resumed: bool) -> t
     network, plan = job.network(modules), job.plan
     if plan.steps and not resumed:
         if options.max_time:
-            plan = replace(
-                plan, steps=job.steps_in(options.max_time / (1 + _cross_fits(job)), network)
-            )
+            plan = replace(plan, steps=job.steps_in(options.max_time, network))
         plan = replace(plan, capped=plan.rule == "augment" and not plan.learning_rate)
         network.objective.plan = plan
         plan = replace(plan, learning_rate=plan.learning_rate or network.usual_groups()[0].rate)
@@ -118,7 +117,7 @@ def _untrained(job: Job, options: Options, modules: Modules, resumed: bool) -> t
     model = Towers(job.source.kinds, network)
     if options.embedding in ("landmark", "eigen") and network.objective.link is None:
         model.require_critic()
-    if options.embedding == "auto" and (options.dim or 0) > (
+    if options.embedding in ("auto", "fast") and (options.dim or 0) > (
         width := model.embedding("auto").width
     ):
         raise InputError(f"This model gives {width:,} dimensions at most: lower dim.")
@@ -145,6 +144,7 @@ def _train(
                 "Cannot resume: the encoder, or the library that it comes from, has changed "
                 f"({' '.join(str(error).split())[:200]}). Undo that, or use another folder."
             ) from None
+    monitor.seconds = options.max_time
     if options.run_dir:
         monitor.checkpoint = partial(resuming.save_checkpoint, Path(options.run_dir), setup)
     chunks = f" in chunks of {plan.chunk_size:,}" if plan.chunk_size < plan.batch_size else ""
@@ -192,6 +192,7 @@ def _remember(model: Towers, job: Job, folds: list[Fold]) -> scoring.TrainingRec
 
 
 def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.device) -> Run:
+    start = time.perf_counter()
     options, modules = planning.with_preset(given), user_modules(given.encoder, given.pair_encoder)
     job = _job(data, options, before.setup if before else None, device)
     digests = resuming.digests(job.source, job.plan.rule == "labelled")
@@ -200,13 +201,27 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
         if before.state is None:
             _say(options, "The run is already finished.")
             return Run.open(Path(str(options.run_dir)), modules, options.device)
+    began, pretrained = time.perf_counter(), blending.fetch_pretrained(job, given)
+    notes, offline, deadline = [], None, None
+    if isinstance(pretrained, str):
+        offline, pretrained = pretrained, None
+        _say(options, f"{offline}: going on from scratch.")
+    if options.max_time and pretrained:
+        deadline = start + time.perf_counter() - began + blending.PASS_SHARE * options.max_time
+        # Training gets what the pass over all the items would leave, or at least its share.
+        left = blending.PASS_SHARE * options.max_time - len(data) * pretrained.seconds
+        options = replace(
+            options, max_time=max(0.8 * left, blending.TRAINING_SHARE * options.max_time)
+        )
+    elif options.max_time:
+        options = replace(options, max_time=options.max_time / (1 + _cross_fits(job)))
     network, job = _untrained(job, options, modules, before is not None)
     setup = Setup(all_options.saved(given), digests, job.plan, job.source.kinds)
     baselines = _baselines(setup.kinds[0], network)
     untrained = health.matching(network, job) if job.plan.steps else None
 
     history: History = {}
-    notes, stopped, folds = [], None, []
+    stopped, folds = None, []
     cross_fits = _cross_fits(job)
     if network.objective.closed_form:
         notes = job.solve(network)().splitlines()
@@ -217,16 +232,26 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
         job = replace(job, plan=replace(job.plan, steps=len(history["loss"])))
         network.objective.plan = job.plan
     model = learning.finished(network, job, options.dim)
-    if cross_fits and not stopped:
-        try:
+    default, pool = None, None
+    try:
+        if cross_fits and not stopped:
             folds = learning.cross_fit(job, modules, options.dim, network.objective.closed_form)
-        except (KeyboardInterrupt, SystemExit) as interruption:
-            stopped = interruption
+        if blending.is_default(job, given) and not stopped:
+            if pretrained:
+                _say(options, f"Embedding with {pretrained.frozen.describe()}.")
+            found = blending.default_embedding(
+                model.embedding("auto"), pretrained, job, options.dim, deadline
+            )
+            default, pool = found or (None, None)
+    except (KeyboardInterrupt, SystemExit) as interruption:
+        stopped = interruption
 
     models, record = [model, *(fold.model for fold in folds)], _remember(model, job, folds)
-    run = Run(replace(setup, plan=job.plan), data.roles, models, baselines, record, history)
+    run = Run(
+        replace(setup, plan=job.plan), data.roles, models, baselines, record, history, default
+    )
     run.embedding, run.stopped = options.embedding, stopped
-    judging.judge(run, job, untrained, notes, options.report)
+    judging.judge(run, job, untrained, notes, options.report, pool, offline)
     weights = (weight for fold in folds for weight in fold.model.network.parameters())
     if sum(weight.nbytes for weight in weights) > MOST_FOLD_BYTES:
         run.models = [model]
@@ -237,6 +262,7 @@ def fit(data: Dataset, options: Options) -> Run:
     """If training was interrupted or diverged, the run is still usable and `stopped` says why."""
     options = all_options.checked(options)
     device = pick_device(options.device)
+    VERBOSE.set(options.verbose and leads())
     processes.join(device)
     folder = Path(options.run_dir) if options.run_dir else None
     with ExitStack() as stack:

@@ -64,6 +64,7 @@ def _classifier(old: Json, tensors: Weights, entries: list[Json]) -> Json:
         "offsets": _array(probe["offsets"]),
         "columns": _array(probe["classes"]),
         "classes": saved["classes"],
+        "spread": None,
         "label_count": saved["label_count"],
     }
 
@@ -98,6 +99,7 @@ def migrated(old: Json, tensors: Weights) -> Json:
     return new | {
         "columns": old["roles"],
         "embedding": old["embedding"],
+        "default": None,
         "models": [_model(old)],
         "baselines": [0] * len(entries),
         "classifier": old["classifier"] and _classifier(old, tensors, entries),

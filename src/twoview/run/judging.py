@@ -4,23 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from twoview.aliases import Rows
 from twoview.data.items import pick
 from twoview.errors import InputError
 from twoview.evaluation.audit import audit
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.health import Matching, health
 from twoview.evaluation.verdict import verdict
-from twoview.kinds import has_pretrained
-from twoview.kinds.abilities import HasVocabulary
-from twoview.labelling.classifier import Classifier
+from twoview.kinds.frozen import HasFrozen
 from twoview.report import evidence
+from twoview.representations.pretrained import pretrained_in
+from twoview.run import blending, rounds
 from twoview.run.run import Run, usable_labels
 from twoview.training.job import Job
 
+FEW_LABELS, SPREAD_OVER = 200, 4000
 MOST_LABELS = 4000  # That the verdict and the kept predictor use
 
 
-def _comparison(run: Run, job: Job) -> Comparison | str:
+def _comparison(run: Run, job: Job, pool: Rows | None) -> Comparison | str:
     """Or the reason why there can be none."""
     data = job.source.data
     if data.labels is None:
@@ -37,14 +39,27 @@ def _comparison(run: Run, job: Job) -> Comparison | str:
         rows = np.union1d(
             rows, pick(labels.known[np.isin(labels.known, job.plan.held_out)], most // 4)
         )
-    found = run.subject().compare(job.source, rows, job.affordable(500), training_data=True)
-    run.keep(Classifier.of(found, labels.classes), data)
+    embedding = run.representation()
+    if pool is not None and pretrained_in(embedding):  # Other items would need a second pass
+        rows = np.union1d(np.intersect1d(rows, pool), labels.sample(FEW_LABELS))
+    found = run.subject().compare(
+        job.source, rows, job.affordable(500), training_data=True, pool=pool
+    )
+    others = pick(len(data), job.affordable(SPREAD_OVER)) if pool is None else pool
+    run.keep(rounds.classifier(embedding, job.source, found, others), data)
     return found
 
 
-def _details(run: Run, job: Job) -> list[str]:
+def _details(run: Run, job: Job, pool: Rows | None) -> list[str]:
     kind, critic, details = run.kinds[0], run.model.critic, []
-    if isinstance(kind, HasVocabulary) and (unknown := kind.unknown(job.source.prepared[0])):
+    if run.default and pool is not None and (blend := blending.blend_in(run.default)):
+        second = pretrained_in(blend)
+        details.append(
+            f"The embedding blends the contrastive part (weight {blend.weights[0]:.2f}) with "
+            f"{second.frozen.describe() if second else kind.simple_name} ({blend.weights[1]:.2f}), "
+            f"and takes neighbours from {len(pool):,} of the {job.plan.items:,} items."
+        )
+    if unknown := run.representation().unknown(job.source.side(0)):
         details.append(f"{unknown:,} of the items are empty or hold nothing known.")
     if run.classifier:
         details.append(f"The run keeps a predictor from {run.classifier.basis}.")
@@ -55,23 +70,43 @@ def _details(run: Run, job: Job) -> list[str]:
     return details
 
 
-def judge(run: Run, job: Job, untrained: Matching | None, notes: list[str], report: bool) -> None:
-    kind, found = run.kinds[0], _comparison(run, job)
+def judge(
+    run: Run,
+    job: Job,
+    untrained: Matching | None,
+    notes: list[str],
+    report: bool,
+    pool: Rows | None,
+    offline: str | None,
+) -> None:
+    kind, found = run.kinds[0], _comparison(run, job, pool)
     result = verdict(
-        health(run.model, job, untrained), found, run.method, notes + _details(run, job)
+        health(run.model, job, untrained), found, run.method, notes + _details(run, job, pool)
     )
     compared = found if isinstance(found, Comparison) and result.scores else None
     if compared:
         start = run.baselines[0] if run.baselines else run.model.embedding("auto")
         result = replace(result, audit=audit(job, compared, start))
-    if has_pretrained(kind.name) and not kind.pretrained:
+    if offline:
+        result.details.insert(0, f"It was trained from scratch, since {offline}.")
+        result.advice.append("fit again with a network: a pretrained encoder usually adds much.")
+    elif (
+        isinstance(kind, HasFrozen)
+        and kind.frozen
+        and not (kind.pretrained or run.default or run.stopped)
+    ):
+        way = (
+            "--encoder pretrained"
+            if run.model.paired or run.plan.rule != "augment"
+            else "the default options"
+        )
         result.advice.append(
             "no pretrained encoder was compared, and on everyday photographs and text one usually "
-            "wins: `twoview fit DATA -o RUN --encoder pretrained`."
+            f"adds much: fit with {way}."
         )
     run.verdict = result
     if report and not run.stopped:
         chance = run.model.network.objective.chance(job.plan.batch_size)
         run.report = evidence.gather(
-            job, run.representation(), result, run.history, chance, compared
+            job, run.representation(), result, run.history, chance, compared, pool
         )

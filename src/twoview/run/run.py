@@ -24,6 +24,7 @@ from twoview.hardware import pick_device
 from twoview.kinds.abilities import HasChannels
 from twoview.kinds.base import COSTLY_BYTES, AnyKind
 from twoview.labelling.classifier import Classifier, Predictions
+from twoview.messages import say
 from twoview.pairs import Source
 from twoview.plan import Plan
 from twoview.report.evidence import Evidence
@@ -31,14 +32,17 @@ from twoview.representations import FORMS
 from twoview.representations.archive import Reader, Writer
 from twoview.representations.base import Representation, embed, pieces
 from twoview.representations.contrastive import Towers
+from twoview.representations.fixed import Cached
 from twoview.representations.learning import SMALL_DATA
-from twoview.run import browsing, schema, two_views
+from twoview.representations.pretrained import pretrained_in
+from twoview.run import blending, browsing, rounds, schema, store, two_views
 from twoview.run import folder as run_folder
 from twoview.training.monitor import History
 from twoview.training.network import Modules
 from twoview.training.processes import agreed
 
 MOST_CLASSES = 1000
+LONG_WAIT = 30  # Seconds
 MOST_LEARNED, MOST_EVALUATED = 50_000, 10_000  # Labels
 
 
@@ -67,6 +71,7 @@ class Run:
     baselines: list[Representation]
     record: TrainingRecord
     history: History
+    default: Representation | None = None  # The blend over neighbours, which `auto` then means
     embedding: str = "auto"
     verdict: Verdict = field(default_factory=lambda: Verdict("unchecked", "", [], {}, []))
     classifier: Classifier | None = None
@@ -97,11 +102,17 @@ class Run:
 
     def representation(self, side: int = 0) -> Representation:
         """The embedding that the run gives."""
+        if self.default and self.embedding == "auto":
+            return self.default
         return self.model.embedding(self.embedding, side, self.dim)
 
     def subject(self) -> Subject:
-        embeddings = [model.embedding(self.embedding, 0, self.dim) for model in self.models]
-        return Subject(embeddings, self.baselines, self.record, self.method == "solved")
+        folds = [model.embedding(self.embedding, 0, self.dim) for model in self.models[1:]]
+        blend = blending.blend_in(own := self.representation())
+        members = [m for m in blend.members if m.name != own.kind.simple_name] if blend else []
+        return Subject(
+            [own, *folds], members + self.baselines, self.record, self.method == "solved"
+        )
 
     def _layout(self, side: int) -> Layout:
         roles = {role: name for role, name in self.roles.items() if role != "label"}
@@ -125,9 +136,17 @@ class Run:
     def transform_parts(self, given: Given, side: int = 0) -> Iterator[Part]:
         """Ids and vectors for a source of any size, in flat memory."""
         ids, representation = deque[str](), self.representation(side)
+        costly = pretrained_in(representation)
 
         def parts() -> Iterator[Items]:
+            seconds = 0.0
             for part in load_parts(given, self._layout(side)):
+                before, seconds = seconds, seconds + (costly.seconds * len(part) if costly else 0)
+                if costly and before < LONG_WAIT <= seconds:
+                    say(
+                        f"The pretrained encoder takes about {1000 * costly.seconds:.0f} s for "
+                        "each 1,000 items new to the run; --embedding fast leaves it out."
+                    )
                 ids.extend(part.ids)
                 yield part.sides[-side]
 
@@ -155,11 +174,11 @@ class Run:
                     "was fitted: restore that order, or give both files a column of ids."
                 )
 
-    def _compare(self, data: Dataset, most: int, others: int, test: Dataset | None) -> Comparison:
+    def _compare(self, data: Dataset, most: int, test: Dataset | None) -> tuple[Source, Comparison]:
         """Prepares only the labelled items and a sample of the others."""
-        labels = usable_labels(data)
-        rows, costly = labels.sample(most), self.representation().cost >= COSTLY_BYTES
-        kept = np.union1d(rows, pick(len(data), 200 if costly else others))
+        labels, embedding = usable_labels(data), self.representation()
+        rows = labels.sample(most)
+        kept = rounds.pooled_rows(embedding, data, rows)
         source, other = Source.of(data.take(kept), self.kinds), None
         if test:
             self._require_fair_labels(test, True)
@@ -169,13 +188,16 @@ class Run:
                 test.labels.sample(most)
             )
             other = Source.of(test, self.kinds)
-        return self.subject().compare(source, np.searchsorted(kept, rows), 2000, other)
+        unlabelled = 200 if embedding.cost >= COSTLY_BYTES else 2000
+        return source, self.subject().compare(
+            source, np.searchsorted(kept, rows), unlabelled, other
+        )
 
     def learn(self, data: Dataset) -> Classifier:
-        """A predictor on whichever representation the labels support."""
+        """A predictor from the data's labels and its unlabelled items."""
         self._require_fair_labels(data, False)  # A feature that settles the label is welcome here
-        found = self._compare(data, MOST_LEARNED, 10_000, None)
-        return Classifier.of(found, usable_labels(data).classes)
+        source, found = self._compare(data, MOST_LEARNED, None)
+        return rounds.classifier(self.representation(), source, found, np.arange(len(source.data)))
 
     def keep(self, classifier: Classifier, data: Dataset) -> None:
         """Make it the run's own, with the labels that it learned from."""
@@ -201,7 +223,7 @@ class Run:
             if not self.record.complete and self.record.hashes is None:
                 raise InputError("This run is too old to say what it trained on: fit it again.")
             self._require_fair_labels(data, True)
-            found = self._compare(data, MOST_EVALUATED, SMALL_DATA, test)
+            found = self._compare(data, MOST_EVALUATED, test)[1]
             if test and found.splits.scope.ungrouped[len(found.rows) :].any():
                 warnings.warn("The test items have no groups, so all count as new.", stacklevel=2)
             if not test and len(self.models) == 1 and found.splits.testable.sum() < 200:
@@ -228,10 +250,14 @@ class Run:
             return found
         again = replace(self, models=[self.model, *models], record=record)
         again.dim = self.dim
-        return again._compare(data, MOST_EVALUATED, SMALL_DATA, None)
+        return again._compare(data, MOST_EVALUATED, None)[1]
 
-    def suggest(self, data: Dataset, count: int) -> browsing.Columns:
-        return browsing.suggest(self.model, data, count)
+    def suggest(self, data: Dataset, count: int, labelled: bool) -> browsing.Columns:
+        """Unless the user gave labels, those of class folders that cover every item are ignored."""
+        if not labelled and data.labels and len(data.labels.known) == len(data):
+            data = replace(data, labels=None)
+        self._require_fair_labels(data, False)
+        return rounds.suggest(self.representation(), data, count)
 
     def search(
         self,
@@ -241,7 +267,12 @@ class Run:
         query_view: int | None,
         data_view: int | None,
     ) -> browsing.Columns:
-        return browsing.search(self.model, data, query, count, query_view, data_view)
+        views = [self.model.embedding("auto", side) for side in range(len(self.kinds))]
+        # Before the smoothing over neighbours, which blurs what sets one item apart.
+        blend = blending.blend_in(self.representation())
+        return browsing.search(
+            [blend] if blend else views, data, query, count, query_view, data_view
+        )
 
     def pmi(self, data: Dataset) -> Floats:
         return two_views.pmi(self.model, self.record, data)
@@ -251,6 +282,15 @@ class Run:
             self.model, data.items, labelled.sides[-1], usable_labels(labelled)
         )
 
+    @property
+    def caches(self) -> list[Cached]:
+        made = [*self.baselines, *([self.default] if self.default else [])]
+        return [one for each in made for one in each.walk() if isinstance(one, Cached)]
+
+    def keep_vectors(self, folder: Path) -> None:
+        """Those made since the run was opened from this folder, so that no command repeats them."""
+        store.keep(folder, self.revision, self.caches)
+
     def write(self, folder: Path, keep_checkpoint: bool) -> None:
         """The caller is `writing` the folder. An old report never stands beside a new run."""
         archive, classifier = Writer(), self.classifier
@@ -259,6 +299,7 @@ class Run:
             "embedding": self.embedding,
             "models": [schema.model_entry(model, archive) for model in self.models],
             "baselines": [*map(archive.representation, self.baselines)],
+            "default": self.default and archive.representation(self.default),
             "classifier": classifier and schema.classifier_entry(classifier, archive),
             "representations": archive.representations,
             "trained_on": schema.record_entry(self.record, archive),
@@ -269,6 +310,9 @@ class Run:
         if self.revision is None or self.revision != run_folder.revision(folder):
             run_folder.save_report(folder, None)
         self.revision = run_folder.save(folder, run_folder.RUN, document, archive.tensors)
+        (folder / store.FILE).unlink(missing_ok=True)
+        for cache in self.caches:
+            cache.saved = cache.known = cache.hashes
         if not keep_checkpoint:
             run_folder.discard(folder, run_folder.CHECKPOINT)
         if isinstance(self.report, Evidence):
@@ -307,6 +351,9 @@ class Run:
                 [archive.representations[at] for at in document["baselines"]],
                 schema.record_from(document["trained_on"], archive),
                 document["history"],
+                None
+                if document["default"] is None
+                else archive.representations[document["default"]],
                 document["embedding"],
                 schema.verdict_from(document["verdict"]),
                 saved and schema.classifier_from(saved, archive),
@@ -314,6 +361,7 @@ class Run:
                 run_folder.load_report(folder),
                 revision=document["tensors"],
             )
+        store.recall(folder, run.revision, run.caches)
         networks = [model.network for model in run.models]
         for module in (*networks, *(m for r in archive.representations for m in r.modules())):
             module.to(pick_device(device))

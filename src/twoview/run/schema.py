@@ -17,6 +17,7 @@ from twoview.evaluation.verdict import Verdict
 from twoview.kinds import KINDS
 from twoview.kinds.base import AnyKind
 from twoview.labelling.classifier import Classifier
+from twoview.labelling.spreading import Spread
 from twoview.multiview.critic import Critic
 from twoview.multiview.statistics import Estimate
 from twoview.objectives import OBJECTIVES
@@ -38,6 +39,7 @@ _VERDICT = (
     *("status", "headline", "advice", "health", "details", "metric", "scores", "audit", "labels"),
 )
 _RECORD_ARRAYS = ("order", "names", "together", "seen", "hashes", "pmi")
+_SPREAD_ARRAYS = ("axes", "keys", "values", "votes", "shares", "classes")
 _RECORD_VALUES = ("grouped", "label_count", "complete")
 
 
@@ -146,29 +148,43 @@ def record_from(saved: Json, archive: Reader) -> TrainingRecord:
     return TrainingRecord(sketches=sketches, **values | {key: saved[key] for key in _RECORD_VALUES})
 
 
+def _probe_entry(probe: Probe, archive: Writer) -> Json:
+    arrays = {"weights": probe.weights, "offsets": probe.offsets, "columns": probe.classes}
+    return {key: archive.array(values) for key, values in arrays.items()}
+
+
+def _probe_from(saved: Json, archive: Reader) -> Probe:
+    weights, offsets = archive.array(saved["weights"]), archive.array(saved["offsets"])
+    return Probe(weights, offsets, archive.optional(saved["columns"]))
+
+
 def classifier_entry(classifier: Classifier, archive: Writer) -> Json:
     scaling, probe = classifier.scaling, classifier.probe
-    return {
+    entry = {
         "representation": archive.representation(classifier.representation),
         "centre": archive.array(scaling.centre),
         "length": scaling.length,
-        "weights": archive.array(probe.weights),
-        "offsets": archive.array(probe.offsets),
-        "columns": archive.array(probe.classes),
         "classes": classifier.classes,
         "label_count": classifier.label_count,
     }
+    if isinstance(probe, Probe):
+        return entry | _probe_entry(probe, archive) | {"spread": None}
+    arrays = {key: archive.array(getattr(probe, key)) for key in _SPREAD_ARRAYS}
+    probes = [_probe_entry(one, archive) for one in probe.probes]
+    return entry | {"spread": arrays | {"length": probe.length, "probes": probes}}
 
 
 def classifier_from(saved: Json, archive: Reader) -> Classifier:
-    weights, offsets = archive.array(saved["weights"]), archive.array(saved["offsets"])
-    return Classifier(
-        archive.representations[saved["representation"]],
-        Scaling(archive.optional(saved["centre"]), saved["length"]),
-        Probe(weights, offsets, archive.optional(saved["columns"])),
-        saved["classes"],
-        saved["label_count"],
-    )
+    probe: Probe | Spread
+    if spread := saved["spread"]:
+        arrays = {key: archive.array(spread[key]) for key in _SPREAD_ARRAYS}
+        probes = [_probe_from(one, archive) for one in spread["probes"]]
+        probe = Spread(length=spread["length"], probes=probes, **arrays)
+    else:
+        probe = _probe_from(saved, archive)
+    scaling = Scaling(archive.optional(saved["centre"]), saved["length"])
+    representation = archive.representations[saved["representation"]]
+    return Classifier(representation, scaling, probe, saved["classes"], saved["label_count"])
 
 
 def verdict_entry(verdict: Verdict) -> Json:

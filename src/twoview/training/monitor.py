@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -32,9 +32,11 @@ class Monitor:
     checkpoint: Callable[[History, State], None] | None = None
     listeners: list[Callable[[dict[str, float]], Any]] = field(default_factory=list)
     history: History = field(default_factory=lambda: {"loss": [], "seconds": []})
+    seconds: float | None = None  # If the machine slows down, steps are dropped to keep to this
 
     def __post_init__(self) -> None:
         self._unread: list[Metrics] = []
+        self._planned = self.trainer.plan.steps
         self._signal = 0
         self._due = 0.0
         self._diverged: int | None = None
@@ -71,21 +73,33 @@ class Monitor:
                 self._diverged = self.done + 1
                 return
             metrics = dict(zip(names, values, strict=True))
-            metrics["seconds"] = time.monotonic() - self._began
+            metrics["seconds"] = time.perf_counter() - self._began
             for name, value in metrics.items():
                 self.history.setdefault(name, []).append(round(value, 5))
             for listener in self.listeners:
                 listener({"step": self.done} | metrics)
 
+    def _affordable_steps(self) -> int:
+        """The schedule follows the new end, so the rate still falls to 0."""
+        stamps = self.history["seconds"][-30:]
+        if not self.seconds or len(stamps) < 2:
+            return self._planned
+        each = max((stamps[-1] - stamps[0]) / (len(stamps) - 1), 1e-6)
+        left = int((1.05 * self.seconds - stamps[-1]) / each)
+        return min(self._planned, self.done + max(left, 0))
+
     def _hook(self, step: int, metrics: Metrics) -> bool:
         self._unread.append(metrics)
         if self.stopper:
             self.stopper.check(step + 1)
-        finished = step + 1 == self.trainer.plan.steps or bool(self.stopper and self.stopper.done)
+        finished = step + 1 >= self.trainer.plan.steps or bool(self.stopper and self.stopper.done)
         if self.trainer.device.type == "cuda" and (step + 1) % GPU_STEPS_A_LOOK and not finished:
             return False
         self._read()
-        now = time.monotonic()
+        if self.seconds and not finished:
+            steps = processes.agreed(self._affordable_steps)
+            self.trainer.plan, finished = replace(self.trainer.plan, steps=steps), step + 1 >= steps
+        now = time.perf_counter()
         # Snapshots are taken at the same step everywhere, so all processes fall back alike.
         urge = 3 if self._diverged else 2 if self._signal else int(now > self._due)
         urge = processes.highest(urge, self.trainer.device)
@@ -95,7 +109,9 @@ class Monitor:
         if self._candidate:
             self._good, self._candidate = self._candidate, None
             self._save(*self._good)
-            self._due = now + max(CHECKPOINT_SECONDS, (time.monotonic() - now) / CHECKPOINT_SHARE)
+            self._due = now + max(
+                CHECKPOINT_SECONDS, (time.perf_counter() - now) / CHECKPOINT_SHARE
+            )
         elif urge:
             self._snapshot()
         self._signal = self._signal or (signal.SIGTERM if urge == 2 else 0)
@@ -121,7 +137,7 @@ class Monitor:
 
     def run(self, is_sound: Callable[[], bool]) -> BaseException | None:
         """Train what is left of the plan. Gives the reason if it had to stop short."""
-        self._began = time.monotonic() - (self.history["seconds"] or [0.0])[-1]
+        self._began = time.perf_counter() - (self.history["seconds"] or [0.0])[-1]
         self._snapshot()
         self._good = self._candidate
         if not (self.stopper and self.stopper.done):

@@ -36,7 +36,8 @@ def with_preset(options: Options) -> Options:
 
 
 def _name(given: object) -> str:
-    return given if isinstance(given, str) else "custom"
+    """To a kind, scratch is its usual encoder."""
+    return "custom" if not isinstance(given, str) else "auto" if given == "scratch" else given
 
 
 def _requests(data: Dataset, options: Options, objective: str | None, gpu: bool) -> list[Request]:
@@ -84,7 +85,7 @@ def pick_objective(data: Dataset, options: Options) -> str:
     names = set(
         map(lambda s, w: kind_for(s, w).name, data.sides, _requests(data, options, None, False))
     )
-    wants_network = options.steps or options.epochs or options.encoder != "auto"
+    wants_network = options.steps or options.epochs or _name(options.encoder) != "auto"
     small = names == {"table"} and len(data) < FEWEST_PAIRS_FOR_A_NETWORK and not wants_network
     return "cca" if small or (options.steps == 0 and len(names) == 2) else "clip"
 

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twoview.errors import optional
-from twoview.messages import say
+from twoview.messages import LINE_SECONDS, say
 from twoview.plan import Plan
 
 Listener = Callable[[dict[str, float]], None]
-LINE_SECONDS = 10.0
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import DenseKind, Request, hashes
 from twoview.kinds.image import pixels
 from twoview.kinds.image.decoding import Pixels, decode
+from twoview.kinds.image.frozen import FrozenImage
 from twoview.kinds.image.presets import PRESETS, Recipe, one_at_a_time
 
 BUILT_IN = ("convnet", *resnet.BLOCKS)
@@ -117,6 +118,10 @@ class Image(DenseKind[Pixels]):
     @property
     def inputs(self) -> list[str]:
         return [self.column] if self.column else []
+
+    @property
+    def frozen(self) -> type[FrozenImage] | None:
+        return FrozenImage if self._format.channels in (1, 3) else None
 
     def defaults(self, request: Request, count: int) -> Json:
         batch = 512 if request.gpu else 256 if count > 5000 else 128

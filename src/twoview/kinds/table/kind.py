@@ -225,6 +225,9 @@ class Table(DenseKind[Floats]):
     def simple(self, prepared: Floats, rows: Rows) -> Floats:
         return self._spread(prepared[rows])
 
+    def summary(self, batch: Tensor) -> Tensor:
+        return batch
+
     def sample(self, items: Items, prepared: Floats, row: int, key: Keys | None = None) -> Sample:
         shown = self.columns[:14]
         donors = np.full(len(shown), row)

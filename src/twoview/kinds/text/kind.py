@@ -7,22 +7,21 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
 from twoview.aliases import Json, Keys, Rows
-from twoview.data import cells
 from twoview.data.columns import meaning_columns
-from twoview.data.folders import MAX_TEXT_LENGTH
-from twoview.data.items import Items, find_columns
+from twoview.data.items import Items
 from twoview.encoders.bags import BagNet, Bags, Padded
 from twoview.encoders.base import Batch, Code, Encoder
 from twoview.errors import InputError, some
 from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import Kind, Request, hashes
 from twoview.kinds.sparse_views import bag_defaults, thinned, unit_rows
+from twoview.kinds.text.columns import text_columns, texts_of
+from twoview.kinds.text.frozen import FrozenText
 from twoview.kinds.text.words import count_words, grams, subwords
 
 MAX_WORDS, MAX_GRAMS = 40_000, 30_000
@@ -35,35 +34,6 @@ class Documents(NamedTuple):
     words: list[str]
     weights: csr_array  # TF-IDF, (documents, words)
     subwords: csr_array  # (words, rows of the encoder's table)
-
-
-def texts_of(items: Items, columns: list[str]) -> pa.Array:
-    """One string for each item."""
-    if items.form == "texts":
-        parts = [items.values]
-    elif items.form == "table":
-        present = items.values.column_names
-        if not columns or (len(present) == 1 and len(columns) == 1 and items.chosen):
-            columns = text_columns(items)
-        parts = [items.values[name] for name in find_columns(present, columns)]
-    else:
-        raise InputError(f"Expected texts, not {items.form}: give a list of strings or a table.")
-    space = pa.scalar(" ", pa.large_string())
-    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*map(cells.strings, parts), space))
-    lengths = pc.utf8_length(joined).to_numpy()
-    if lengths.max() > MAX_TEXT_LENGTH:
-        raise InputError(
-            f"Text {items.first_row + lengths.argmax() + 1:,} is longer than "
-            f"{MAX_TEXT_LENGTH:,} characters: split it."
-        )
-    return joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined
-
-
-def text_columns(items: Items) -> list[str]:
-    if items.form != "table":
-        return []
-    texts, others = meaning_columns(items, "text")
-    return items.values.column_names if items.chosen else texts or others
 
 
 def _is_text(items: Items) -> bool:
@@ -141,6 +111,10 @@ class Text(Kind[Documents]):
     @property
     def inputs(self) -> list[str]:
         return self.columns
+
+    @property
+    def frozen(self) -> type[FrozenText]:
+        return FrozenText
 
     def defaults(self, request: Request, count: int) -> Json:
         # One part keeps fine distinctions and the other broad topics.

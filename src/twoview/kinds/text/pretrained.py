@@ -18,7 +18,9 @@ from twoview.errors import InputError, optional
 from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import Request
 from twoview.kinds.sparse_views import kept
-from twoview.kinds.text.kind import VIEWS, Documents, Text, texts_of
+from twoview.kinds.text.columns import texts_of
+from twoview.kinds.text.frozen import padded, token_ids
+from twoview.kinds.text.kind import VIEWS, Documents, Text
 from twoview.kinds.text.words import PIECE
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
@@ -137,12 +139,9 @@ class PretrainedText(Text):
         return Tuned(self._backbone(fresh), self.width, self.parts == 2)
 
     def _tokens(self, texts: list[str]) -> Tensor:
-        cut = [self.prompt + text[: 30 * self.longest] for text in texts]
-        found = [
-            torch.tensor(one.ids, dtype=torch.int64)
-            for one in _tokeniser(self.tokeniser, self.longest).encode_batch_fast(cut)
-        ]
-        return nn.utils.rnn.pad_sequence(found, batch_first=True, padding_value=-1)
+        return padded(
+            token_ids(self.tokeniser, self.longest, [self.prompt + text for text in texts])
+        )
 
     def _thinned(self, prepared: Documents, rows: Rows, keys: Keys) -> list[str]:
         texts = prepared.texts.take(rows).to_pylist()
@@ -184,11 +183,3 @@ class PretrainedText(Text):
 
     def outside_export(self) -> str:
         return f"Tokenise as {self.network} does, and pad with -1: model.onnx_inputs does it."
-
-
-@lru_cache(2)
-def _tokeniser(saved: str, longest: int) -> Any:
-    tokeniser = optional("tokenizers", "pretrained").Tokenizer.from_str(saved)
-    tokeniser.no_padding()
-    tokeniser.enable_truncation(longest)
-    return tokeniser
