@@ -1,4 +1,4 @@
-"""From an unlabelled pool to predictions, beside the peers: python benchmarks/journey.py DATA [set ...]
+"""From a pool to predictions, beside the peers: python benchmarks/journey.py DATA [set ...]
 
 The budget is 3 labels a class, and 30 at least. twoview chooses them in three rounds; the peers get
 a frozen encoder and choose all at once. Each draw leaves out another tenth of the pool.

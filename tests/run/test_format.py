@@ -83,9 +83,9 @@ def keys_of(value):
     return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
 
 
-@pytest.mark.parametrize("run", sorted(RUNS.glob("*/*/")), ids=lambda run: run.name)
+@pytest.mark.parametrize("run", [*sorted(RUNS.glob("*/*/")), *KINDS], ids=lambda run: Path(run).name)
 def test_the_manual_states_every_key_that_is_saved(run, tmp_path):
-    twoview.load(run).save(tmp_path)
+    (fit(*KINDS[run]()) if run in KINDS else twoview.load(run)).save(tmp_path)
     document = json.loads((tmp_path / "run.json").read_text())
     for free in ("options", "digests", "history"):
         document[free] = {}
