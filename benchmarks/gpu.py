@@ -44,7 +44,9 @@ def cifar():
     sets = labelled("cifar10")
     show(
         "CIFAR-10, 120 s",
-        knn=scored(fit(sets[0], max_time=120, device="cuda").transform, sets, neighbours),
+        knn=scored(
+            fit(sets[0], max_time=120, encoder="scratch", device="cuda").transform, sets, neighbours
+        ),
     )
 
 

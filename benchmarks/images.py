@@ -71,7 +71,16 @@ def views():
 def cifar(seconds):
     with tempfile.TemporaryDirectory() as folder:
         run, sets = Path(folder) / "run", []
-        whole, _ = command("fit", data("cifar10", "train"), "-o", run, "--max-time", seconds)
+        whole, _ = command(
+            "fit",
+            data("cifar10", "train"),
+            "-o",
+            run,
+            "--max-time",
+            seconds,
+            "--encoder",
+            "scratch",
+        )
         for split in ("train", "test"):
             command("embed", run, data("cifar10", split), "-o", Path(folder) / "out.npz")
             found = np.load(Path(folder) / "out.npz")
@@ -111,7 +120,7 @@ def others():
     digits = load_digits()
     split = digits.images[:1200], digits.target[:1200], digits.images[1200:], digits.target[1200:]
     for name, sets in (("digits", split), ("flowers", flowers())):
-        model = fit(sets[0])
+        model = fit(sets[0], encoder="scratch")
         rivals = {what: scored(of_model(model, what), sets) for what in ("start", "simple")}
         show(
             name,

@@ -23,13 +23,14 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 def scratch():
     for name in ("ag_news", "banking77", "activity", "adult"):
         sets = labelled(name)
-        model, seconds = timed(lambda s=sets: fit(s[0]))
+        model, seconds = timed(lambda s=sets: fit(s[0], encoder="scratch"))
         show(
             name,
             few_label=scored(model.transform, sets),
             simple=scored(of_model(model, "simple"), sets),
             fit_s=seconds,
         )
+    show("adult, the default", few_label=scored(fit(sets[0]).transform, sets))
     width = model.encoder_.width
     show(
         "adult, learned part alone", few_label=scored(lambda X: model.transform(X)[:, :width], sets)

@@ -19,7 +19,16 @@ RUN, RNG = Path(FOLDER.name) / "run", np.random.default_rng(0)
 
 
 def batch():
-    line = ["--batch-size", "32768", "--steps", "1", "--no-report", "--overwrite"]
+    line = [
+        "--batch-size",
+        "32768",
+        "--steps",
+        "1",
+        "--encoder",
+        "scratch",
+        "--no-report",
+        "--overwrite",
+    ]
     seconds, peak = command("fit", data("cifar10", "train.npz"), "-o", RUN, *line)
     show("a batch of 32,768 images", seconds=seconds, megabytes=peak)
 
@@ -71,15 +80,15 @@ def growth():
                 pd.DataFrame(RNG.normal(size=(count, 12)), columns=list("abcdefghijkl")).to_parquet(
                     source
                 )
-            fitting, _ = command(
-                "fit",
-                source,
-                "-o",
-                RUN,
-                *["--steps", "10", "--dim", "16", "--no-report", "--overwrite"],
-            )
-            seconds, peak = command("embed", RUN, source, "-o", RUN.with_name("out.npz"))
-            show(f"{count:,} of {kind}", fit_s=fitting, embed_s=seconds, embed_megabytes=peak)
+            for encoder in ("scratch", "auto") if kind == "table" else ("scratch",):
+                line = ["--steps", "10", "--dim", "16", "--encoder", encoder, "--no-report"]
+                fitting, _ = command("fit", source, "-o", RUN, *line, "--overwrite")
+                seconds, peak = command("embed", RUN, source, "-o", RUN.with_name("out.npz"))
+                choosing, _ = command(
+                    "suggest", RUN, source, "-o", RUN.with_name("todo.csv"), "--overwrite"
+                )
+                figures = {"fit_s": fitting, "embed_s": seconds, "embed_megabytes": peak}
+                show(f"{count:,} of {kind}, encoder {encoder}", **figures, suggest_s=choosing)
 
 
 parts(batch=batch, kills=kills, growth=growth)

@@ -12,7 +12,7 @@ import twoview
 def predict():
     texts, labels, *_ = labelled("ag_news")
     rng, right = np.random.default_rng(0), []
-    model, seconds = timed(lambda: fit(texts))
+    model, seconds = timed(lambda: fit(texts, encoder="scratch"))
     for _ in range(10):
         few, rows = np.full(len(labels), None), few_rows(labels, rng)
         few[rows] = labels[rows]
@@ -34,14 +34,14 @@ def suggested_gain(model, X, vectors, count):
 
 def suggest():
     texts, labels, test, test_labels = labelled("banking77")
-    model = fit(texts)
+    model = fit(texts, encoder="scratch")
     vectors = model.transform(texts), labels, model.transform(test), test_labels
     show("banking77, 200 labels", **suggested_gain(model, texts, vectors, 200))
 
 
 def verdicts():
     for name in ("ag_news", "activity"):
-        model, seconds = timed(lambda name=name: fit(*labelled(name)[:2]))
+        model, seconds = timed(lambda name=name: fit(*labelled(name)[:2], encoder="scratch"))
         show(
             name,
             verdict=model.verdict_.status,
@@ -57,12 +57,12 @@ def verdicts():
     show("noise, 20 seeds", helped=found.count("helped"))
 
 
-def commands():
+def commands(encoder):
     with tempfile.TemporaryDirectory() as name:
         run, out, source = Path(name) / "run", Path(name) / "out.csv", data("ag_news", "train.csv")
         for line in (
             ["--help"],
-            ["fit", source, "-o", run, "--label", "topic"],
+            ["fit", source, "-o", run, "--label", "topic", "--encoder", encoder],
             ["suggest", run, source, "-o", out],
             ["embed", run, source, "-o", out.with_suffix(".npz")],
             ["predict", run, source, "-o", out.with_stem("labels")],
@@ -70,8 +70,13 @@ def commands():
             ["evaluate", run, source, "--label", "topic"],
             ["export", run, "-o", out.with_suffix(".onnx")],
         ):
-            show(line[0], seconds=command(*line)[0])
+            show(f"{line[0]}, encoder {encoder}", seconds=command(*line)[0])
 
 
 if __name__ == "__main__":
-    parts(predict=predict, suggest=suggest, verdicts=verdicts, commands=commands)
+    parts(
+        predict=predict,
+        suggest=suggest,
+        verdicts=verdicts,
+        commands=lambda: [*map(commands, ("scratch", "auto"))],
+    )

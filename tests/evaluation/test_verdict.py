@@ -34,8 +34,8 @@ def test_the_verdict_says_helped_only_beyond_noise(rng):
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    verdict = fit(digits.images, digits.target, steps=150).verdict_
-    assert verdict.status == "helped" and "--encoder pretrained" in str(verdict)
+    verdict = fit(digits.images, digits.target, steps=150, encoder="scratch").verdict_
+    assert verdict.status == "helped" and "no pretrained encoder was compared" in str(verdict)
     assert (
         fit(rng.normal(size=(300, 8)), rng.integers(2, size=300), steps=20).verdict_.status
         == "no_gain"

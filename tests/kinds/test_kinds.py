@@ -32,7 +32,8 @@ def test_signals_of_unequal_length_with_gaps(rng):
 
 def test_scripts_without_spaces_empty_texts_and_unseen_words():
     model = fit(
-        ["今天天气很好", "今天下雨了", "我喜欢吃苹果", "我喜欢吃香蕉", "これは日本語です"] * 3
+        ["今天天气很好", "今天下雨了", "我喜欢吃苹果", "我喜欢吃香蕉", "これは日本語です"] * 3,
+        encoder="scratch",
     )
     with pytest.warns(UserWarning, match="2 of the items"):
         vectors = model.transform(["今天天气", "天气很好", "吃苹果", "", "zzz"])

@@ -66,7 +66,7 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
         shutil.copytree(RUNS / "format-1-checkpoint", tmp_path / "run"),
         gaussians(120, 3, 0.9)[0],
     )
-    model = fit(X, groups=np.arange(120) // 3, steps=12, run_dir=run, resume=True)
+    model = fit(X, groups=np.arange(120) // 3, steps=12, run_dir=run, resume=True, embedding="fast")
     np.testing.assert_allclose(model.transform(X[:3]), np.load(run / "expected.npy"), atol=1e-4)
 
 
@@ -83,7 +83,9 @@ def keys_of(value):
     return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
 
 
-@pytest.mark.parametrize("run", [*sorted(RUNS.glob("*/*/")), *KINDS], ids=lambda run: Path(run).name)
+@pytest.mark.parametrize(
+    "run", [*sorted(RUNS.glob("*/*/")), *KINDS], ids=lambda run: Path(run).name
+)
 def test_the_manual_states_every_key_that_is_saved(run, tmp_path):
     (fit(*KINDS[run]()) if run in KINDS else twoview.load(run)).save(tmp_path)
     document = json.loads((tmp_path / "run.json").read_text())

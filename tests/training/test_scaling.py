@@ -21,7 +21,7 @@ from twoview.plan import Plan
 from twoview.training.loop import Step, Trainer
 from twoview.training.optimiser import Optimiser
 
-HERE = os.pathsep.join(map(str, Path(__file__).parents[:2]))
+HERE = os.pathsep.join(map(str, [*Path(__file__).parents[:2], Path(twoview.__file__).parents[1]]))
 
 
 def assert_close(found, wanted):

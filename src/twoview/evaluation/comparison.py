@@ -90,18 +90,18 @@ class Comparison:
         splits = splits.draw(per_class, 10 if count < 200 else 5 if count < 600 else 1)
         return splits if splits.drawn and not self.obstacle() else None
 
-    def leader(self, splits: Splits) -> tuple[str, Floats]:
-        """The embedding, unless a baseline is clearly better; and its scores."""
+    def leader(self, splits: Splits, usual: str) -> tuple[str, Floats]:
+        """The usual candidate, unless another is clearly better; and its scores."""
         scores = {name: splits.item_scores(c.versions) for name, c in self.candidates.items()}
-        leads = {name: splits.gain(found, scores[EMBEDDING]) for name, found in scores.items()}
+        leads = {name: splits.gain(found, scores[usual]) for name, found in scores.items()}
         # One standard error is a lower bar than the verdict's, since one of them must be used.
         clear = [name for name, lead in leads.items() if lead.value > (lead.value - lead.low) / 2]
-        name = max(clear, key=lambda name: leads[name].value, default=EMBEDDING)
+        name = max(clear, key=lambda name: leads[name].value, default=usual)
         return name, scores[name]
 
-    def best(self) -> str:
+    def best(self, usual: str) -> str:
         splits = self.choosing_splits()
-        return self.leader(splits)[0] if splits else EMBEDDING
+        return self.leader(splits, usual)[0] if splits else usual
 
 
 def _stacked(parts: list[Matrix]) -> Matrix:

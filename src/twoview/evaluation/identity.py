@@ -140,7 +140,8 @@ def copies(queries: Floats, items: Floats, same_id: Matches | None = None) -> Ma
     reach = np.maximum(near * distances[:, :4].max(1), least * distances[:, -1])
     asked, rank = np.nonzero(distances <= reach[:, None])
     found = nearest[asked, rank]
-    if same_id is not None and len(same_id.asked) and len(distinct) > 3 * NEIGHBOURS:
+    same_id = same_id and same_id.where(~np.isin(same_id.asked, asked))
+    if same_id and len(same_id.asked) and len(distinct) > 3 * NEIGHBOURS:
         namesakes = codes[same_id.items]
         close = (nearest[same_id.asked, :3] == namesakes[:, None]).any(1)
         # Two files may number other items alike. Then hardly any namesake is close.

@@ -1,6 +1,6 @@
 """What a kind may offer besides its core. Each is optional, and is found with `isinstance`."""
 
-from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +86,8 @@ class HasChannels(Protocol):
 @runtime_checkable
 class Summarises(Protocol):
     """The simple features are good enough to be blended with the contrastive ones."""
+
+    contrastive_weight: ClassVar[float]  # The contrastive member's usual weight, over the other's
 
     def summary(self, batch: Tensor) -> Tensor:
         """The simple features of a batch."""

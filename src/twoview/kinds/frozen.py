@@ -53,6 +53,8 @@ class Frozen(ABC):
 
 @runtime_checkable
 class HasFrozen(Protocol):
+    contrastive_weight: ClassVar[float]  # The contrastive member's usual weight, over the other's
+
     @property
     def frozen(self) -> type[Frozen] | None:
         """None where the encoder cannot take this data."""

@@ -80,6 +80,7 @@ def _fill_gaps(steps: Floats, starts: Rows) -> None:
 @dataclass(frozen=True, kw_only=True)
 class Signal(DenseKind[Signals]):
     name: ClassVar[str] = "signal"
+    contrastive_weight: ClassVar[float] = 2.0
     simple_name: ClassVar[str] = "summary statistics"
     part: ClassVar[int] = 2048
 

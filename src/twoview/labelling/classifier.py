@@ -60,11 +60,11 @@ class Classifier:
         return Predictions(named(values, self.classes), confidence, self.basis)
 
 
-def better_probe(found: Comparison, pool: Pool, places: Rows, trusted: bool) -> str | None:
+def better_probe(found: Comparison, pool: Pool, places: Rows, usual: str) -> str | None:
     """The candidate on which a plain probe should be preferred to spreading, if any.
 
-    A few chosen labels say little, so where classes are `trusted` to be clusters, a probe must
-    win clearly. In a table they often are not, and with many labels there is little to spread.
+    A few chosen labels say little, so where the `usual` candidate is the embedding, a probe must
+    win clearly. In a table, classes are often no clusters. With many labels, spreading adds little.
     """
     splits = found.choosing_splits()
     if splits is None:
@@ -76,9 +76,9 @@ def better_probe(found: Comparison, pool: Pool, places: Rows, trusted: bool) -> 
 
     # The graph is made of the full model's vectors, so only items that it may score count.
     allowed = splits.scope.unseen_by(0)
-    name, scores = found.leader(splits)
+    name, scores = found.leader(splits, usual)
     if allowed.sum() < FEWEST_TESTED:
-        return name if name != EMBEDDING else None
+        return name if name != usual else None
     splits = replace(splits, drawn=tuple((a, b[allowed[b]]) for a, b in splits.drawn))
     scores = np.where(allowed, scores, np.nan)[kept := [len(b) > 0 for _, b in splits.drawn]]
     splits = replace(splits, drawn=tuple(compress(splits.drawn, kept)))
@@ -90,4 +90,4 @@ def better_probe(found: Comparison, pool: Pool, places: Rows, trusted: bool) -> 
     error = (lead.value - lead.low) / 2
     if len(places) > len(pool.keys) / 4:
         return name if lead.value > -error else None
-    return name if lead.value > (1.5 * error if trusted else 0) else None
+    return name if lead.value > (1.5 if usual == EMBEDDING else -0.5) * error else None

@@ -96,6 +96,11 @@ def device_of(representation: Representation) -> torch.device:
     return next(weights, torch.empty(0)).device
 
 
+def product(rows: Floats, axes: Floats) -> Floats:
+    """By torch, whose result for a row does not depend on its place, as NumPy's does."""
+    return (torch.from_numpy(rows).float() @ torch.from_numpy(axes)).numpy()
+
+
 def constant(values: Array, like: Tensor) -> Tensor:
     return torch.from_numpy(values).to(like.device)
 

@@ -25,7 +25,8 @@ from twoview.representations.pretrained import Joint, pretrained_in
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
 
-MEMBER_DIMENSIONS = 256
+MEMBER_DIMENSIONS = 384
+LEAST_LENGTH = 1e-2  # So that rounding is not magnified where the items are all alike
 FEWEST_TO_WEIGH, MOST_TO_WEIGH = 100, 2000
 
 
@@ -49,7 +50,10 @@ class Blend(Representation):
             part - constant(mean, part) for part, mean in zip(found, self.centres, strict=True)
         )
         both = zip(centred, self.lengths, strict=True)
-        return [part / length if length else nn.functional.normalize(part) for part, length in both]
+        return [
+            part / length if length else nn.functional.normalize(part, eps=LEAST_LENGTH)
+            for part, length in both
+        ]
 
     def parts(self, given: Prepared, rows: Rows) -> list[Floats]:
         """Each member's vectors, centred and of length about 1."""
@@ -131,8 +135,9 @@ def label_free_ratio(parts: list[Floats], usual: float) -> float:
     return float(np.clip(ratio * max(ratio, 1), 0.1, 10))
 
 
-def reduced(member: Representation, given: Prepared, rows: Rows, most: int) -> Representation:
-    if member.width <= most:
+def reduced(member: Representation, given: Prepared, rows: Rows, dim: int | None) -> Representation:
+    """A wide member's leading directions."""
+    if member.width <= (most := max(MEMBER_DIMENSIONS, dim or 0)):
         return member
     found = member.dense(given, rows[:: len(rows) // 3000 + 1])
     centre = found.mean(0)
@@ -144,7 +149,7 @@ def fit_blend(members: list[Representation], given: Prepared, rows: Rows, usual:
     found = [member.dense(given, rows) for member in members]
     # In a table, or in few dimensions, the length of a row says too much to be normalised away.
     lengths = [
-        max(float(np.sqrt(part.var(0).sum())), 1e-12)
+        max(float(np.sqrt(part.var(0).sum())), LEAST_LENGTH)
         if isinstance(given.kind, HasColumns) or part.shape[1] < 16
         else None
         for part in found

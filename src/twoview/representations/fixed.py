@@ -10,7 +10,7 @@ from twoview.aliases import Floats, Json, Keys, Matrix, Rows
 from twoview.encoders.base import Batch, Encoder
 from twoview.kinds.abilities import Summarises
 from twoview.kinds.base import Prepared
-from twoview.representations.base import Neural, Representation, constant
+from twoview.representations.base import Neural, Representation, constant, product
 
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
@@ -98,7 +98,8 @@ class Projection(Derived):
 
     def vectors(self, given: Prepared, rows: Rows) -> Floats:
         found = self.source.vectors(given, rows)
-        return np.asarray((found if self.centre is None else found - self.centre) @ self.axes)
+        found = found if self.centre is None else found - self.centre
+        return product(found, self.axes) if isinstance(found, np.ndarray) else found @ self.axes
 
     def of_batch(self, batch: Batch) -> Tensor:
         found = self.source.of_batch(batch)

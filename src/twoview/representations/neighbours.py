@@ -15,7 +15,7 @@ from torch import Tensor
 from twoview.aliases import Floats, Json, Rows
 from twoview.encoders.base import Batch
 from twoview.kinds.base import Prepared
-from twoview.representations.base import Representation, constant
+from twoview.representations.base import Representation, constant, product
 from twoview.representations.fixed import Derived
 
 if TYPE_CHECKING:
@@ -82,18 +82,18 @@ class Neighbours(Derived):
     values: Floats
 
     @classmethod
-    def fit(cls, source: Representation, pool: Floats) -> Self:
+    def fit(cls, name: str, source: Representation, pool: Floats) -> Self:
         axes = leading_axes(pool, MOST_KEY_DIMENSIONS, 0.97)
         keys = pool @ axes
         values = all_but_last_round(pool, nearest(keys, keys).matrix(len(keys)))
-        return cls(source.name, source.kind, source, axes, keys, values)
+        return cls(name, source.kind, source, axes, keys, values)
 
     @property
     def width(self) -> int:
         return self.source.width
 
     def of_vectors(self, own: Floats) -> Floats:
-        means = nearest(own @ self.axes, self.keys).matrix(len(self.keys))
+        means = nearest(product(own, self.axes), self.keys).matrix(len(self.keys))
         return smoothed(own, means, self.values)
 
     def vectors(self, given: Prepared, rows: Rows) -> Floats:

@@ -18,8 +18,12 @@ from twoview.representations.base import Representation, device_of
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
 
-OPERATIONS_A_SECOND = 160e9  # On two ordinary cores
-USUAL_SECONDS = 150  # That a pass over the pool may take there
+USUAL_SECONDS = 150  # That a pass over the pool may take
+
+
+def speed(device: torch.device) -> float:
+    """Operations a second. It is not measured, so that a default run is the same on any CPU."""
+    return 160e9 if device.type == "cpu" else 5e12
 
 
 @dataclass(eq=False)
@@ -38,11 +42,7 @@ class Pretrained(Representation):
     @property
     def seconds(self) -> float:
         """Roughly, for one item."""
-        return (
-            self.frozen.operations
-            / OPERATIONS_A_SECOND
-            / (1 if device_of(self).type == "cpu" else 30)
-        )
+        return self.frozen.operations / speed(device_of(self))
 
     def unknown(self, given: Prepared) -> int:
         return self.frozen.empty(given.items)

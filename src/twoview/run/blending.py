@@ -1,7 +1,7 @@
 """The default embedding: the contrastive encoder blended with a second member, over neighbours."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,21 +9,21 @@ from twoview.aliases import Rows
 from twoview.data.items import pick
 from twoview.encoders.hub import UnavailableError
 from twoview.evaluation.comparison import CONTRASTIVE
-from twoview.kinds.abilities import HasChannels, HasColumns, Summarises
+from twoview.kinds.abilities import Summarises
 from twoview.kinds.base import Prepared
 from twoview.kinds.frozen import HasFrozen
 from twoview.messages import working
 from twoview.options import Options
 from twoview.representations.base import Representation
-from twoview.representations.blend import MEMBER_DIMENSIONS, Blend, fit_blend, reduced
+from twoview.representations.blend import Blend, fit_blend, reduced
 from twoview.representations.contrastive import EMBEDDING
 from twoview.representations.fixed import Cached, Projection, SimpleFeatures
 from twoview.representations.neighbours import Neighbours, leading_axes
 from twoview.representations.pretrained import (
-    OPERATIONS_A_SECOND,
     USUAL_SECONDS,
     Pretrained,
     pretrained_in,
+    speed,
 )
 from twoview.training.job import Job
 from twoview.training.processes import agreed
@@ -32,35 +32,7 @@ PRETRAINED = "pretrained encoder"
 MOST_POOLED = 20_000  # Items that labels are chosen among and spread over
 MOST_NEIGHBOURS = 10_000, 4000  # In the pool that vectors are smoothed over; with simple features
 FEWEST_POOLED = 32
-# The contrastive member's usual weight, over that of a pretrained encoder, columns or statistics.
-USUAL_RATIOS = 0.52, 1.0, 2.0
-TRAINING_SHARE, PASS_SHARE = 0.3, 0.85  # Of `max_time`: training's, and where the pass must end
-
-
-def is_default(job: Job, options: Options) -> bool:
-    """Someone who names a method gets that method and nothing else."""
-    named = (options.encoder, options.objective, options.views, options.preset or "auto")
-    return job.plan.rule == "augment" and all(value == "auto" for value in named)
-
-
-def fetch_pretrained(job: Job, options: Options) -> Pretrained | str | None:
-    """The frozen member, or why it cannot be had. None for data that has none."""
-    kind, items = job.source.kinds[0], job.source.data.items
-    if not is_default(job, options) or not isinstance(kind, HasFrozen) or not (form := kind.frozen):
-        return None
-    seconds = options.max_time / 2 if options.max_time else USUAL_SECONDS
-
-    def fetched() -> Pretrained | str:
-        speed = OPERATIONS_A_SECOND * (1 if job.device.type == "cpu" else 30)
-        try:
-            return Pretrained(PRETRAINED, kind, *form.fit(kind, items, seconds * speed))
-        except UnavailableError as error:
-            return str(error)
-
-    found = agreed(fetched)
-    if isinstance(found, Pretrained):
-        found.network.to(job.device)
-    return found
+TRAINING_SHARE = 0.3  # Of `max_time`, at least
 
 
 def pool_size(representation: Representation) -> int:
@@ -90,53 +62,93 @@ def members_of(
 ) -> list[Representation]:
     """The contrastive member, and the simple features if the kind's suit a blend."""
     kind, own = given.kind, replace(contrastive, name=CONTRASTIVE)
-    members = [reduced(own, given, rows, max(MEMBER_DIMENSIONS, dim or 0))]
+    members = [reduced(own, given, rows, dim)]
     if isinstance(kind, Summarises):
         simple = SimpleFeatures(
             kind.simple_name, kind, kind.simple(given.values, rows[:1]).shape[1]
         )
-        members.append(reduced(simple, given, rows, 2 * MEMBER_DIMENSIONS))
+        members.append(reduced(simple, given, rows, dim))
     return members
 
 
 def blend_of(members: list[Representation], given: Prepared, rows: Rows) -> Blend:
-    usual = USUAL_RATIOS[
-        2 if isinstance(given.kind, HasChannels) else int(isinstance(given.kind, HasColumns))
-    ]
+    kind = given.kind
+    usual = kind.contrastive_weight if isinstance(kind, Summarises | HasFrozen) else 1.0
     return fit_blend(members, given, rows, usual)
 
 
-def default_embedding(
-    contrastive: Representation,
-    pretrained: Pretrained | None,
-    job: Job,
-    dim: int | None,
-    deadline: float | None,
-) -> tuple[Representation, Rows] | None:
-    """With the rows of the pool that it was fitted on. None where there is no second member."""
-    given, kind = job.source.side(0), job.source.kinds[0]
-    if pretrained:
-        cached = Cached(PRETRAINED, kind, pretrained)
-        most = len(given.items) if deadline else pool_size(pretrained)
-        rows = agreed(lambda: _pass(cached, given, min(most, MOST_NEIGHBOURS[0]), deadline))
-        [own] = members_of(contrastive, given, rows, dim)
-        members: list[Representation] = [Cached(CONTRASTIVE, kind, own), cached]
-    elif isinstance(kind, Summarises):
-        rows = pick(len(given.items), MOST_NEIGHBOURS[1])
-        members = members_of(contrastive, given, rows, dim)
-    else:
-        return None
-    blend = blend_of(members, given, rows)
-    pool = blend.dense(
-        given, rows[np.sort(np.unique(given.fingerprints[rows], return_index=True)[1])]
-    )
-    found: Representation = Neighbours.fit(blend, pool)
-    if dim:
-        vectors = found.dense(given, rows)
-        centre = vectors.mean(0)
-        found = Projection(EMBEDDING, kind, found, leading_axes(vectors - centre, dim), centre)
-    found.name = EMBEDDING
-    return found, rows
+@dataclass
+class Default:
+    """The making of a run's default embedding, from before training until after it."""
+
+    wanted: bool
+    pretrained: Pretrained | None = None
+    offline: str | None = None  # Why there is no pretrained member, though the kind has one
+    deadline: float | None = None  # For its pass, by `time.perf_counter`
+    pool: Rows | None = None  # The items that the embedding was fitted on
+
+    @classmethod
+    def of(cls, job: Job, options: Options, began: float) -> "Default":
+        """Someone who names a method gets that method and nothing else."""
+        named = (options.encoder, options.objective, options.views, options.preset or "auto")
+        kind, data = job.source.kinds[0], job.source.data
+        wanted = job.plan.rule == "augment" and all(value == "auto" for value in named)
+        if not wanted or not isinstance(kind, HasFrozen) or not (form := kind.frozen):
+            return cls(wanted)
+        seconds, asked = (
+            options.max_time / 2 if options.max_time else USUAL_SECONDS,
+            time.perf_counter(),
+        )
+
+        def fetched() -> Pretrained | str:
+            try:
+                return Pretrained(
+                    PRETRAINED, kind, *form.fit(kind, data.items, seconds * speed(job.device))
+                )
+            except UnavailableError as error:
+                return str(error)
+
+        if isinstance(found := agreed(fetched), str):
+            return cls(wanted, offline=found)
+        found.network.to(job.device)
+        if not options.max_time:
+            return cls(wanted, found)
+        # Neighbours, the verdict and the report follow the pass. A download does not count.
+        after = 1 + 3 * (data.labels is not None) + 3 * bool(options.report and options.run_dir)
+        end = max(0.92 * options.max_time - after, 0.5 * options.max_time)
+        return cls(wanted, found, deadline=began + time.perf_counter() - asked + end)
+
+    def training_seconds(self, max_time: float, count: int) -> float:
+        """What a pass over all the items would leave, or else training's least share."""
+        if not self.pretrained or not self.deadline:
+            return max_time
+        left = self.deadline - time.perf_counter()
+        pass_seconds = min(count, MOST_NEIGHBOURS[0]) * self.pretrained.seconds
+        return max(0.75 * (left - pass_seconds), TRAINING_SHARE * left, 0.05 * max_time)
+
+    def embedding(
+        self, contrastive: Representation, given: Prepared, dim: int | None
+    ) -> Representation | None:
+        """None where there is no second member."""
+        kind = given.kind
+        if self.pretrained:
+            cached = Cached(PRETRAINED, kind, self.pretrained)
+            most = min(len(given.items) if self.deadline else pool_size(cached), MOST_NEIGHBOURS[0])
+            rows = agreed(lambda: _pass(cached, given, most, self.deadline))
+            [own] = members_of(contrastive, given, rows, dim)
+            members: list[Representation] = [Cached(CONTRASTIVE, kind, own), cached]
+        elif self.wanted and isinstance(kind, Summarises):
+            rows = pick(len(given.items), MOST_NEIGHBOURS[1])
+            members = members_of(contrastive, given, rows, dim)
+        else:
+            return None
+        blend, self.pool = blend_of(members, given, rows), rows
+        distinct = rows[np.sort(np.unique(given.fingerprints[rows], return_index=True)[1])]
+        found = Neighbours.fit(EMBEDDING, blend, pool := blend.dense(given, distinct))
+        if not dim:
+            return found
+        centre = (vectors := found.of_vectors(pool)).mean(0)
+        return Projection(EMBEDDING, kind, found, leading_axes(vectors - centre, dim), centre)
 
 
 def blend_in(representation: Representation) -> Blend | None:

@@ -191,9 +191,23 @@ def _remember(model: Towers, job: Job, folds: list[Fold]) -> scoring.TrainingRec
     return record
 
 
+def _learn(
+    network: Network, job: Job, setup: Setup, options: Options, before: Earlier | None
+) -> tuple[Job, History, list[str], BaseException | None]:
+    """The job with the steps that ran, their history, notes for the verdict, and any early end."""
+    if network.objective.closed_form:
+        return job, {}, job.solve(network)().splitlines(), None
+    if not job.plan.steps:
+        return job, {}, [], None
+    history, stopped = _train(network, job, setup, options, before)
+    network.objective.plan = plan = replace(job.plan, steps=len(history["loss"]))
+    notes = [f"Stopped after {plan.steps:,} of {job.plan.steps:,} steps."] if stopped else []
+    return replace(job, plan=plan), history, notes, stopped
+
+
 def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.device) -> Run:
-    start = time.perf_counter()
-    options, modules = planning.with_preset(given), user_modules(given.encoder, given.pair_encoder)
+    began, modules = time.perf_counter(), user_modules(given.encoder, given.pair_encoder)
+    options = planning.with_preset(given)
     job = _job(data, options, before.setup if before else None, device)
     digests = resuming.digests(job.source, job.plan.rule == "labelled")
     if before:
@@ -201,57 +215,33 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
         if before.state is None:
             _say(options, "The run is already finished.")
             return Run.open(Path(str(options.run_dir)), modules, options.device)
-    began, pretrained = time.perf_counter(), blending.fetch_pretrained(job, given)
-    notes, offline, deadline = [], None, None
-    if isinstance(pretrained, str):
-        offline, pretrained = pretrained, None
-        _say(options, f"{offline}: going on from scratch.")
-    if options.max_time and pretrained:
-        deadline = start + time.perf_counter() - began + blending.PASS_SHARE * options.max_time
-        # Training gets what the pass over all the items would leave, or at least its share.
-        left = blending.PASS_SHARE * options.max_time - len(data) * pretrained.seconds
-        options = replace(
-            options, max_time=max(0.8 * left, blending.TRAINING_SHARE * options.max_time)
-        )
-    elif options.max_time:
-        options = replace(options, max_time=options.max_time / (1 + _cross_fits(job)))
+    default, cross_fits = blending.Default.of(job, given, began), _cross_fits(job)
+    if default.offline:
+        _say(options, f"{default.offline}: going on from scratch.")
+    if options.max_time:
+        seconds = default.training_seconds(options.max_time, len(data)) / (1 + cross_fits)
+        options = replace(options, max_time=seconds)
+
     network, job = _untrained(job, options, modules, before is not None)
     setup = Setup(all_options.saved(given), digests, job.plan, job.source.kinds)
     baselines = _baselines(setup.kinds[0], network)
     untrained = health.matching(network, job) if job.plan.steps else None
-
-    history: History = {}
-    stopped, folds = None, []
-    cross_fits = _cross_fits(job)
-    if network.objective.closed_form:
-        notes = job.solve(network)().splitlines()
-    elif job.plan.steps:
-        history, stopped = _train(network, job, setup, options, before)
-        if stopped:
-            notes = [f"Stopped after {len(history['loss']):,} of {job.plan.steps:,} steps."]
-        job = replace(job, plan=replace(job.plan, steps=len(history["loss"])))
-        network.objective.plan = job.plan
-    model = learning.finished(network, job, options.dim)
-    default, pool = None, None
+    job, history, notes, stopped = _learn(network, job, setup, options, before)
+    model, folds, blend = learning.finished(network, job, options.dim), [], None
     try:
         if cross_fits and not stopped:
             folds = learning.cross_fit(job, modules, options.dim, network.objective.closed_form)
-        if blending.is_default(job, given) and not stopped:
-            if pretrained:
-                _say(options, f"Embedding with {pretrained.frozen.describe()}.")
-            found = blending.default_embedding(
-                model.embedding("auto"), pretrained, job, options.dim, deadline
-            )
-            default, pool = found or (None, None)
+        if default.pretrained and not stopped:
+            _say(options, f"Embedding with {default.pretrained.frozen.describe()}.")
+        if not stopped:
+            blend = default.embedding(model.embedding("auto"), job.source.side(0), options.dim)
     except (KeyboardInterrupt, SystemExit) as interruption:
         stopped = interruption
 
     models, record = [model, *(fold.model for fold in folds)], _remember(model, job, folds)
-    run = Run(
-        replace(setup, plan=job.plan), data.roles, models, baselines, record, history, default
-    )
+    run = Run(replace(setup, plan=job.plan), data.roles, models, baselines, record, history, blend)
     run.embedding, run.stopped = options.embedding, stopped
-    judging.judge(run, job, untrained, notes, options.report, pool, offline)
+    judging.judge(run, job, untrained, default, notes, options.report)
     weights = (weight for fold in folds for weight in fold.model.network.parameters())
     if sum(weight.nbytes for weight in weights) > MOST_FOLD_BYTES:
         run.models = [model]

@@ -74,12 +74,12 @@ def judge(
     run: Run,
     job: Job,
     untrained: Matching | None,
+    default: blending.Default,
     notes: list[str],
     report: bool,
-    pool: Rows | None,
-    offline: str | None,
 ) -> None:
-    kind, found = run.kinds[0], _comparison(run, job, pool)
+    kind, pool, offline = run.kinds[0], default.pool, default.offline
+    found = _comparison(run, job, pool)
     result = verdict(
         health(run.model, job, untrained), found, run.method, notes + _details(run, job, pool)
     )

@@ -10,7 +10,7 @@ from twoview.errors import InputError
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.identity import copies, identify
 from twoview.evaluation.probes import Scaling
-from twoview.kinds.abilities import HasColumns, HasWords
+from twoview.kinds.abilities import HasColumns, HasWords, Summarises
 from twoview.labelling import choosing
 from twoview.labelling.classifier import Classifier, better_probe
 from twoview.labelling.spreading import Pool, spread
@@ -18,6 +18,7 @@ from twoview.labelling.weighing import weights_from_labels
 from twoview.pairs import Source
 from twoview.representations.base import Representation
 from twoview.representations.blend import Blend, joined
+from twoview.representations.contrastive import EMBEDDING
 from twoview.run import blending
 from twoview.run.browsing import Columns, recognisable
 
@@ -44,8 +45,8 @@ def pooled_rows(embedding: Representation, data: Dataset, labelled: Rows) -> Row
 
 
 def suggest(embedding: Representation, data: Dataset, count: int) -> Columns:
-    if not 1 <= count <= (most := min(len(data), blending.MOST_POOLED)):
-        raise InputError(f"Ask for between 1 and {most:,} items, not {count:,}.")
+    if not 1 <= count <= blending.MOST_POOLED:
+        raise InputError(f"Ask for between 1 and {blending.MOST_POOLED:,} items, not {count:,}.")
     known = data.labels.sample(blending.MOST_POOLED) if data.labels else np.empty(0, np.int64)
     unlabelled = np.delete(np.arange(len(data)), data.labels.known if data.labels else [])
     rows = pooled_rows(embedding, data, known)
@@ -81,12 +82,15 @@ def classifier(
     """Labels are spread over their items and these `others`, unless a plain probe is better."""
     labels, splits = source.data.labels, found.splits
     assert labels is not None
-    rows = np.union1d(found.rows, others)
+    rows, kind = np.union1d(found.rows, others), source.kinds[0]
+    # Until the labels show otherwise, a table's own columns are the best guess for a probe.
+    is_table = isinstance(kind, HasColumns) and isinstance(kind, Summarises)
+    usual = kind.simple_name if is_table else EMBEDDING
     if labels.classes is None or len(found.rows) > blending.MOST_POOLED:
-        return Classifier.of(found, found.best(), labels.classes)
+        return Classifier.of(found, found.best(usual), labels.classes)
     blend, pool, _ = _pool(embedding, source, rows)
     places = np.searchsorted(rows, found.rows)
-    rival = better_probe(found, pool, places, trusted=not isinstance(source.kinds[0], HasColumns))
+    rival = better_probe(found, pool, places, usual)
     if rival:
         return Classifier.of(found, rival, labels.classes)
     named = replace(blend, name=f"embedding, spread over {len(rows):,} items")

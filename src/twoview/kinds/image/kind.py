@@ -39,6 +39,7 @@ def _widths(side: float, request: Request) -> list[int]:
 @dataclass(frozen=True, kw_only=True)
 class Image(DenseKind[Pixels]):
     name: ClassVar[str] = "image"
+    contrastive_weight: ClassVar[float] = 0.52
     simple_name: ClassVar[str] = "raw pixels"
     part: ClassVar[int] = 512
 

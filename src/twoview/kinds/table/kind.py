@@ -35,6 +35,7 @@ class Layout(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Table(DenseKind[Floats]):
     name: ClassVar[str] = "table"
+    contrastive_weight: ClassVar[float] = 1.0
 
     source: list[str]
     named: bool  # False for an array, whose columns a later table matches by position

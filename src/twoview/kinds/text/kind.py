@@ -44,6 +44,7 @@ def _is_text(items: Items) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class Text(Kind[Documents]):
     name: ClassVar[str] = "text"
+    contrastive_weight: ClassVar[float] = 0.52
     simple_name: ClassVar[str] = "TF-IDF"
     part: ClassVar[int] = 1 << 15
 
