@@ -23,7 +23,7 @@ from twoview.multiview.statistics import Estimate
 from twoview.options import Options, checked, with_parameters
 from twoview.representations.export import export, export_inputs
 from twoview.run import compare as comparing
-from twoview.run import schema
+from twoview.run import saving, schema
 from twoview.run.browsing import Columns
 from twoview.run.fit import fit, read_for_fit
 from twoview.run.run import Run
@@ -295,7 +295,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         >>> model.save("run")
         """
         own = self.run_dir is not None and Path(self.run_dir).resolve() == Path(path).resolve()
-        self._run.save(Path(path), overwrite, update=own)
+        saving.save(self._run, Path(path), overwrite, update=own)
 
 
 Embedder.__doc__ = with_parameters(Embedder.__doc__, Options)
@@ -323,7 +323,7 @@ def load(
     device
         auto, cpu, cuda or cuda:N.
     """
-    run = Run.open(Path(path), user_modules(encoder, pair_encoder), device)
+    run = saving.open_run(Path(path), user_modules(encoder, pair_encoder), device)
     given = {"encoder": encoder, "pair_encoder": pair_encoder}
     options: Json = {name: module for name, module in given.items() if module is not None}
     options |= {"embedding": run.embedding, "device": device}

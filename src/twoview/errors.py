@@ -8,11 +8,22 @@ T = TypeVar("T")
 
 
 class InputError(ValueError):
-    """The data, an option or a run folder cannot be used as given. The message says why."""
+    """The data, an option or a run folder cannot be used as given. The message says why.
+
+    >>> import twoview
+    >>> twoview.read([])
+    Traceback (most recent call last):
+    twoview.errors.InputError: Expected one row for each item, not list of shape (0,). ...
+    """
 
 
 class TrainingError(RuntimeError):
-    """Training could not go on. The estimator keeps the last good state, and can be used."""
+    """Training could not go on. The estimator keeps the last good state, and can be used.
+
+    >>> model.set_params(learning_rate=1e6, steps=50).fit(X)
+    Traceback (most recent call last):
+    twoview.errors.TrainingError: Training diverged at step ...
+    """
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

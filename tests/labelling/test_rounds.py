@@ -70,8 +70,8 @@ def test_labels_move_the_weights_only_on_clear_evidence(rng):
     values = np.arange(60.0) % 3
     noise, other = rng.normal(size=(2, 60, 20)) / 20**0.5
     telling = 0.6 * other + 0.8 * np.eye(20)[values.astype(int)]
-    assert weights_from_labels([noise, telling], [0.95, 0.3], values)[1] > 0.6
-    assert weights_from_labels([noise, other], [0.95, 0.3], values) == [0.95, 0.3]
+    assert weights_from_labels([noise, telling], [0.95, 0.3], values, np.arange(60))[1] > 0.6
+    assert weights_from_labels([noise, other], [0.95, 0.3], values, np.arange(60)) == [0.95, 0.3]
 
 
 def test_rounds_on_the_command_line_take_every_file_so_far(cli):

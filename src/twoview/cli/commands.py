@@ -35,13 +35,13 @@ _TABLES = (".csv", ".parquet")
 
 @contextmanager
 def _opened(folder: Path, device: str) -> Iterator["Run"]:
-    from twoview.run.run import Run
+    from twoview.run.saving import keep_vectors, open_run
 
-    run = Run.open(folder, device=device)
+    run = open_run(folder, device=device)
     try:
         yield run
     finally:
-        run.keep_vectors(folder)
+        keep_vectors(run, folder)
 
 
 def _given(data: Path, how: Reading) -> "Given":
@@ -169,6 +169,7 @@ def predict(
         Labelled items of the second view. --label and --labels then describe that data.
     """
     from twoview.data.outputs import note_written
+    from twoview.run import saving
 
     given, other = _given(data, how), None
     if transfer_from:
@@ -184,7 +185,7 @@ def predict(
             relearn = how.label or how.labels or save or (items.labels and not opened.classifier)
             found = opened.predict(items, bool(relearn), keep=save)
             if save:
-                opened.save(run, update=True)
+                saving.save(opened, run, update=True)
         say(f"Predicted from {found.basis}.")
         columns = {"id": items.ids, "label": found.labels, "confidence": found.confidence}
         _write(output, columns, len(items), "predictions")

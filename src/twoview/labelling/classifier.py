@@ -66,28 +66,23 @@ def better_probe(found: Comparison, pool: Pool, places: Rows, usual: str) -> str
     A few chosen labels say little, so where the `usual` candidate is the embedding, a probe must
     win clearly. In a table, classes are often no clusters. With many labels, spreading adds little.
     """
-    splits = found.choosing_splits()
+    splits, many = found.choosing_splits(), len(places) > len(pool.keys) / 4
     if splits is None:
-        return None
+        return usual if many else None
+    name, scores = found.leader(splits, usual)
+    # The graph is made of the full model's vectors, so only items that it may score count.
+    allowed = splits.scope.unseen_by(0)
+    kept = [bool(allowed[test].any()) for _, test in splits.drawn]
+    if allowed[splits.tested].sum() < FEWEST_TESTED:
+        return name if many or name != usual else None
+    drawn = tuple((train, test[allowed[test]]) for train, test in compress(splits.drawn, kept))
+    splits, scores = replace(splits, drawn=drawn), np.where(allowed, scores, np.nan)[kept]
 
     def by_spreading(train: Matrix, values: Floats, test: Matrix, _: bool) -> Floats:
         chances = first_probabilities(pool, train[:, 0].astype(int), values)[test[:, 0].astype(int)]
         return np.asarray(np.unique(values)[chances.argmax(1)])
 
-    # The graph is made of the full model's vectors, so only items that it may score count.
-    allowed = splits.scope.unseen_by(0)
-    name, scores = found.leader(splits, usual)
-    if allowed.sum() < FEWEST_TESTED:
-        return name if name != usual else None
-    splits = replace(splits, drawn=tuple((a, b[allowed[b]]) for a, b in splits.drawn))
-    scores = np.where(allowed, scores, np.nan)[kept := [len(b) > 0 for _, b in splits.drawn]]
-    splits = replace(splits, drawn=tuple(compress(splits.drawn, kept)))
-    if not splits.drawn:
-        return None
-    lead = splits.gain(
-        scores, splits.item_scores([(places[:, None].astype(float), allowed)], by_spreading)
-    )
-    error = (lead.value - lead.low) / 2
-    if len(places) > len(pool.keys) / 4:
-        return name if lead.value > -error else None
-    return name if lead.value > (1.5 if usual == EMBEDDING else -0.5) * error else None
+    positions = places[:, None].astype(float)
+    lead = splits.gain(scores, splits.item_scores([(positions, allowed)], by_spreading))
+    errors_needed = -1 if many else 1.5 if usual == EMBEDDING else -0.5
+    return name if lead.value > errors_needed * (lead.value - lead.low) / 2 else None

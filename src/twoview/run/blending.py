@@ -32,13 +32,14 @@ PRETRAINED = "pretrained encoder"
 MOST_POOLED = 20_000  # Items that labels are chosen among and spread over
 MOST_NEIGHBOURS = 10_000, 4000  # In the pool that vectors are smoothed over; with simple features
 FEWEST_POOLED = 32
+WORTH_STORING = 200_000  # As a representation's cost
 TRAINING_SHARE = 0.3  # Of `max_time`, at least
 
 
 def pool_size(representation: Representation) -> int:
     """How many items can be embedded in minutes."""
     costly = pretrained_in(representation)
-    seconds = costly.seconds if costly else representation.cost / 2e9
+    seconds = costly.seconds if costly else representation.cost / 5e8
     return int(np.clip(USUAL_SECONDS / (seconds + 1e-9), 200, MOST_POOLED))
 
 
@@ -63,6 +64,8 @@ def members_of(
     """The contrastive member, and the simple features if the kind's suit a blend."""
     kind, own = given.kind, replace(contrastive, name=CONTRASTIVE)
     members = [reduced(own, given, rows, dim)]
+    if contrastive.cost >= WORTH_STORING:
+        members = [Cached(CONTRASTIVE, kind, members[0])]
     if isinstance(kind, Summarises):
         simple = SimpleFeatures(
             kind.simple_name, kind, kind.simple(given.values, rows[:1]).shape[1]
@@ -135,8 +138,7 @@ class Default:
             cached = Cached(PRETRAINED, kind, self.pretrained)
             most = min(len(given.items) if self.deadline else pool_size(cached), MOST_NEIGHBOURS[0])
             rows = agreed(lambda: _pass(cached, given, most, self.deadline))
-            [own] = members_of(contrastive, given, rows, dim)
-            members: list[Representation] = [Cached(CONTRASTIVE, kind, own), cached]
+            members = [*members_of(contrastive, given, rows, dim), cached]
         elif self.wanted and isinstance(kind, Summarises):
             rows = pick(len(given.items), MOST_NEIGHBOURS[1])
             members = members_of(contrastive, given, rows, dim)

@@ -29,7 +29,7 @@ from twoview.representations.base import Representation
 from twoview.representations.contrastive import Towers
 from twoview.representations.fixed import Cached, FixedEncoder
 from twoview.representations.learning import Fold
-from twoview.run import blending, judging, resuming
+from twoview.run import blending, judging, resuming, saving
 from twoview.run import folder as run_folder
 from twoview.run.resuming import Earlier
 from twoview.run.run import Run
@@ -214,7 +214,7 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
         resuming.require_same_data(before.setup.digests, digests)
         if before.state is None:
             _say(options, "The run is already finished.")
-            return Run.open(Path(str(options.run_dir)), modules, options.device)
+            return saving.open_run(Path(str(options.run_dir)), modules, options.device)
     default, cross_fits = blending.Default.of(job, given, began), _cross_fits(job)
     if default.offline:
         _say(options, f"{default.offline}: going on from scratch.")
@@ -270,6 +270,6 @@ def fit(data: Dataset, options: Options) -> Run:
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             run = _fit(data, options, before, device)
         if folder and leads() and not (before and before.state is None):
-            run.write(folder, keep_checkpoint=run.stopped is not None)
+            saving.write(run, folder, keep_checkpoint=run.stopped is not None)
     _say(options, run.verdict, result=True)
     return run

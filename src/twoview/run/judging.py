@@ -15,7 +15,8 @@ from twoview.kinds.frozen import HasFrozen
 from twoview.report import evidence
 from twoview.representations.pretrained import pretrained_in
 from twoview.run import blending, rounds
-from twoview.run.run import Run, usable_labels
+from twoview.run.label_checks import usable_labels
+from twoview.run.run import Run
 from twoview.training.job import Job
 
 FEW_LABELS, SPREAD_OVER = 200, 4000
@@ -90,16 +91,8 @@ def judge(
     if offline:
         result.details.insert(0, f"It was trained from scratch, since {offline}.")
         result.advice.append("fit again with a network: a pretrained encoder usually adds much.")
-    elif (
-        isinstance(kind, HasFrozen)
-        and kind.frozen
-        and not (kind.pretrained or run.default or run.stopped)
-    ):
-        way = (
-            "--encoder pretrained"
-            if run.model.paired or run.plan.rule != "augment"
-            else "the default options"
-        )
+    elif isinstance(kind, HasFrozen) and kind.frozen and not (kind.pretrained or default.wanted):
+        way = "the default options" if run.plan.rule == "augment" else "--encoder pretrained"
         result.advice.append(
             "no pretrained encoder was compared, and on everyday photographs and text one usually "
             f"adds much: fit with {way}."

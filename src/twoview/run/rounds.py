@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from twoview.aliases import Floats, Rows
+from twoview.aliases import Rows
 from twoview.data.items import Dataset, pick
 from twoview.errors import InputError
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.identity import copies, identify
 from twoview.evaluation.probes import Scaling
+from twoview.evaluation.scoring import Scope
 from twoview.kinds.abilities import HasColumns, HasWords, Summarises
 from twoview.labelling import choosing
 from twoview.labelling.classifier import Classifier, better_probe
@@ -23,25 +24,22 @@ from twoview.run import blending
 from twoview.run.browsing import Columns, recognisable
 
 
-def _pool(embedding: Representation, source: Source, rows: Rows) -> tuple[Blend, Pool, Floats]:
-    """The blend with the weights that the labels among these rows support, and its vectors."""
+def _pool(
+    embedding: Representation, source: Source, rows: Rows, known: Rows, scope: Scope | None = None
+) -> tuple[Blend, Pool]:
+    """With the weights that the labels at the `known` places support, within their `scope`."""
     given, labels = source.side(0), source.data.labels
-    blend = blending.blend_in(embedding) or blending.blend_of(
-        blending.members_of(embedding, given, rows), given, rows
-    )
+    blend = blending.blend_in(embedding)
+    blend = blend or blending.blend_of(blending.members_of(embedding, given, rows), given, rows)
     parts = blend.parts(given, rows)
-    if labels and labels.classes is not None and (labels := labels.take(rows)).varied:
-        known = [part[labels.known] for part in parts]
-        blend = replace(
-            blend, weights=weights_from_labels(known, blend.weights, labels.values[labels.known])
-        )
-    vectors = joined(parts, blend.weights)
-    return blend, Pool.of(vectors, unit_rows=not any(blend.lengths)), vectors
-
-
-def pooled_rows(embedding: Representation, data: Dataset, labelled: Rows) -> Rows:
-    """The labelled items, and a sample of the others that can be embedded in minutes."""
-    return np.union1d(labelled, pick(len(data), blending.pool_size(embedding)))
+    if labels and labels.classes is not None:
+        groups = known
+        if scope:
+            known, groups = known[scope.unseen_by(0)], scope.groups[scope.unseen_by(0)]
+        vectors = [part[known] for part in parts]
+        weights = weights_from_labels(vectors, blend.weights, labels.values[rows[known]], groups)
+        blend = replace(blend, weights=weights)
+    return blend, Pool.of(joined(parts, blend.weights), unit_rows=not any(blend.lengths))
 
 
 def suggest(embedding: Representation, data: Dataset, count: int) -> Columns:
@@ -49,7 +47,7 @@ def suggest(embedding: Representation, data: Dataset, count: int) -> Columns:
         raise InputError(f"Ask for between 1 and {blending.MOST_POOLED:,} items, not {count:,}.")
     known = data.labels.sample(blending.MOST_POOLED) if data.labels else np.empty(0, np.int64)
     unlabelled = np.delete(np.arange(len(data)), data.labels.known if data.labels else [])
-    rows = pooled_rows(embedding, data, known)
+    rows = np.union1d(known, pick(len(data), blending.pool_size(embedding)))
     if np.isin(rows, unlabelled).sum() < 2 * count:
         rows = np.union1d(rows, pick(unlabelled, 2 * count))
     sample, kind = data.take(rows), embedding.kind
@@ -64,7 +62,7 @@ def suggest(embedding: Representation, data: Dataset, count: int) -> Columns:
     places, labels = np.flatnonzero(labelled), sample.labels
     values = labels.values[places] if labels and labels.classes is not None else None
     chosen, members = choosing.choose(
-        _pool(embedding, source, every)[1], count, free, places, values
+        _pool(embedding, source, every, places)[1], count, free, places, values
     )
 
     items, sizes = sample.take(chosen), np.bincount(members[members >= 0]) * len(data) / len(rows)
@@ -88,8 +86,8 @@ def classifier(
     usual = kind.simple_name if is_table else EMBEDDING
     if labels.classes is None or len(found.rows) > blending.MOST_POOLED:
         return Classifier.of(found, found.best(usual), labels.classes)
-    blend, pool, _ = _pool(embedding, source, rows)
     places = np.searchsorted(rows, found.rows)
+    blend, pool = _pool(embedding, source, rows, places, splits.scope)
     rival = better_probe(found, pool, places, usual)
     if rival:
         return Classifier.of(found, rival, labels.classes)

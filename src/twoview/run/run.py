@@ -4,15 +4,14 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
 from twoview.aliases import Floats, Json
 from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, pick
-from twoview.data.labels import Class, Labels
-from twoview.data.reading import Given, Layout, label_among, load, load_parts
+from twoview.data.labels import Class
+from twoview.data.reading import Given, Layout, load, load_parts
 from twoview.data.sources import Roles
 from twoview.data.writing import Part
 from twoview.errors import InputError
@@ -20,7 +19,6 @@ from twoview.evaluation import scores
 from twoview.evaluation.comparison import Comparison, Subject
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.evaluation.verdict import Method, Verdict
-from twoview.hardware import pick_device
 from twoview.kinds.abilities import HasChannels
 from twoview.kinds.base import COSTLY_BYTES, AnyKind
 from twoview.labelling.classifier import Classifier, Predictions
@@ -28,39 +26,16 @@ from twoview.messages import say
 from twoview.pairs import Source
 from twoview.plan import Plan
 from twoview.report.evidence import Evidence
-from twoview.representations import FORMS
-from twoview.representations.archive import Reader, Writer
 from twoview.representations.base import Representation, embed, pieces
 from twoview.representations.contrastive import Towers
-from twoview.representations.fixed import Cached
 from twoview.representations.learning import SMALL_DATA
 from twoview.representations.pretrained import pretrained_in
-from twoview.run import blending, browsing, rounds, schema, store, two_views
-from twoview.run import folder as run_folder
+from twoview.run import blending, browsing, rounds, schema, two_views
+from twoview.run.label_checks import require_same_order, require_unseen, usable_labels
 from twoview.training.monitor import History
-from twoview.training.network import Modules
-from twoview.training.processes import agreed
 
-MOST_CLASSES = 1000
 LONG_WAIT = 30  # Seconds
 MOST_LEARNED, MOST_EVALUATED = 50_000, 10_000  # Labels
-
-
-def usable_labels(data: Dataset) -> Labels:
-    labels = data.labels
-    if labels is None or not len(labels.known):
-        raise InputError("There are no labels: give some (--label, --labels, class folders or y).")
-    if not labels.varied:
-        raise InputError(
-            f"Only one class, {labels.shown(labels.known[0])!r}, is labelled so far, and a "
-            "predictor needs two different labels: label items of a second class."
-        )
-    if len(labels.classes or ()) > MOST_CLASSES:
-        raise InputError(
-            f"The labels have more than {MOST_CLASSES:,} classes: check the column, "
-            "or give --target numbers if they are measurements."
-        )
-    return labels
 
 
 @dataclass(eq=False)
@@ -154,31 +129,16 @@ class Run:
             yield [ids.popleft() for _ in rows], representation.dense(prepared, rows)
 
     def _require_fair_labels(self, data: Dataset, scored: bool) -> None:
-        for side, kind in enumerate(self.kinds):
-            if column := label_among(kind.inputs, data, side, recoded=scored):
-                raise InputError(
-                    f"The model saw column {column!r} as an input, so it cannot be the label: "
-                    "fit again with the labels, or choose another label."
-                )
-        order = self.record.order
-        if data.joined_by_position and data.labels and order is not None:
-            rows = data.labels.sample(200)
-            found = Source.of(data.take(rows), self.kinds[:1]).fingerprints[0]
-            hashes, counts = np.unique(order, return_counts=True)
-            single = np.isin(found, hashes[counts == 1])
-            moved = single & (found != order[rows.clip(max=len(order) - 1)])
-            is_training_data = np.isin(found, hashes).mean() > 0.8 and 2 * len(data) > len(order)
-            if moved.any() and is_training_data and single.mean() > 0.5:
-                raise InputError(
-                    "The labels go by position, but the data is in another order than when the run "
-                    "was fitted: restore that order, or give both files a column of ids."
-                )
+        require_unseen(self.kinds, data, scored)
+        require_same_order(self.kinds[0], self.record, data)
 
-    def _compare(self, data: Dataset, most: int, test: Dataset | None) -> tuple[Source, Comparison]:
-        """Prepares only the labelled items and a sample of the others."""
+    def _compare(
+        self, data: Dataset, most: int, others: int, test: Dataset | None = None
+    ) -> tuple[Source, Comparison]:
+        """Prepares only the labelled items and a sample of `others`."""
         labels, embedding = usable_labels(data), self.representation()
         rows = labels.sample(most)
-        kept = rounds.pooled_rows(embedding, data, rows)
+        kept = np.union1d(rows, pick(len(data), min(others, blending.pool_size(embedding))))
         source, other = Source.of(data.take(kept), self.kinds), None
         if test:
             self._require_fair_labels(test, True)
@@ -195,8 +155,8 @@ class Run:
 
     def learn(self, data: Dataset) -> Classifier:
         """A predictor from the data's labels and its unlabelled items."""
-        self._require_fair_labels(data, False)  # A feature that settles the label is welcome here
-        source, found = self._compare(data, MOST_LEARNED, None)
+        self._require_fair_labels(data, False)
+        source, found = self._compare(data, MOST_LEARNED, blending.MOST_POOLED)
         return rounds.classifier(self.representation(), source, found, np.arange(len(source.data)))
 
     def keep(self, classifier: Classifier, data: Dataset) -> None:
@@ -223,7 +183,7 @@ class Run:
             if not self.record.complete and self.record.hashes is None:
                 raise InputError("This run is too old to say what it trained on: fit it again.")
             self._require_fair_labels(data, True)
-            found = self._compare(data, MOST_EVALUATED, test)[1]
+            found = self._compare(data, MOST_EVALUATED, SMALL_DATA, test)[1]
             if test and found.splits.scope.ungrouped[len(found.rows) :].any():
                 warnings.warn("The test items have no groups, so all count as new.", stacklevel=2)
             if not test and len(self.models) == 1 and found.splits.testable.sum() < 200:
@@ -250,7 +210,7 @@ class Run:
             return found
         again = replace(self, models=[self.model, *models], record=record)
         again.dim = self.dim
-        return again._compare(data, MOST_EVALUATED, None)[1]
+        return again._compare(data, MOST_EVALUATED, SMALL_DATA)[1]
 
     def suggest(self, data: Dataset, count: int, labelled: bool) -> browsing.Columns:
         """Unless the user gave labels, those of class folders that cover every item are ignored."""
@@ -281,88 +241,3 @@ class Run:
         return two_views.transfer(
             self.model, data.items, labelled.sides[-1], usable_labels(labelled)
         )
-
-    @property
-    def caches(self) -> list[Cached]:
-        made = [*self.baselines, *([self.default] if self.default else [])]
-        return [one for each in made for one in each.walk() if isinstance(one, Cached)]
-
-    def keep_vectors(self, folder: Path) -> None:
-        """Those made since the run was opened from this folder, so that no command repeats them."""
-        store.keep(folder, self.revision, self.caches)
-
-    def write(self, folder: Path, keep_checkpoint: bool) -> None:
-        """The caller is `writing` the folder. An old report never stands beside a new run."""
-        archive, classifier = Writer(), self.classifier
-        document = self.setup.entry() | {
-            "columns": self.roles,
-            "embedding": self.embedding,
-            "models": [schema.model_entry(model, archive) for model in self.models],
-            "baselines": [*map(archive.representation, self.baselines)],
-            "default": self.default and archive.representation(self.default),
-            "classifier": classifier and schema.classifier_entry(classifier, archive),
-            "representations": archive.representations,
-            "trained_on": schema.record_entry(self.record, archive),
-            "labels": self.labels,
-            "verdict": schema.verdict_entry(self.verdict),
-            "history": self.history,
-        }
-        if self.revision is None or self.revision != run_folder.revision(folder):
-            run_folder.save_report(folder, None)
-        self.revision = run_folder.save(folder, run_folder.RUN, document, archive.tensors)
-        (folder / store.FILE).unlink(missing_ok=True)
-        for cache in self.caches:
-            cache.saved = cache.known = cache.hashes
-        if not keep_checkpoint:
-            run_folder.discard(folder, run_folder.CHECKPOINT)
-        if isinstance(self.report, Evidence):
-            from twoview.report.page import render
-
-            self.report = render(self.report)
-        run_folder.save_report(folder, self.report)
-
-    def save(self, folder: Path, overwrite: bool = False, update: bool = False) -> None:
-        """With `update`, this run's own earlier save may be replaced, if nobody has changed it."""
-
-        def work() -> None:
-            with run_folder.writing(folder):
-                own = self.revision is not None and self.revision == run_folder.revision(folder)
-                if not (overwrite or (update and own)):
-                    run_folder.require_empty(folder)
-                self.write(folder, keep_checkpoint=own)
-
-        agreed(work)
-
-    @classmethod
-    def open(cls, folder: Path, modules: Modules = (None, None), device: str = "auto") -> "Run":
-        document, tensors = schema.read(folder, run_folder.RUN)
-        with schema.understanding(folder):
-            setup, saved = schema.Setup.of(document), document["classifier"]
-            archive = Reader(tensors, setup.kinds, modules)
-            archive.models += [
-                schema.model_from(m, setup.plan, archive) for m in document["models"]
-            ]
-            for entry in document["representations"]:
-                archive.representations.append(FORMS[entry["type"]].load(entry, archive))
-            run = cls(
-                setup,
-                document["columns"],
-                archive.models,
-                [archive.representations[at] for at in document["baselines"]],
-                schema.record_from(document["trained_on"], archive),
-                document["history"],
-                None
-                if document["default"] is None
-                else archive.representations[document["default"]],
-                document["embedding"],
-                schema.verdict_from(document["verdict"]),
-                saved and schema.classifier_from(saved, archive),
-                [(name, label) for name, label in document["labels"]],
-                run_folder.load_report(folder),
-                revision=document["tensors"],
-            )
-        store.recall(folder, run.revision, run.caches)
-        networks = [model.network for model in run.models]
-        for module in (*networks, *(m for r in archive.representations for m in r.modules())):
-            module.to(pick_device(device))
-        return run
