@@ -80,14 +80,15 @@ def typiclust(pool, budget):
 
 
 def poisson(pool, labels, rows, test):
-    """The test items are in its graph, which favours it."""
+    """The test items are in its graph, which favours it. Its default solver fails on some sets."""
     import graphlearning
 
     both, (classes, codes) = np.vstack([pool, test]), np.unique(labels[rows], return_inverse=True)
-    similar, near = (torch.from_numpy(both) @ torch.from_numpy(both).T).topk(11)
-    found = near.numpy(), (2 - 2 * similar).clamp(min=0).sqrt().numpy()
-    graph = graphlearning.weightmatrix.knn(both, 10, knn_data=found)
-    return classes[graphlearning.ssl.poisson(graph).fit_predict(rows, codes)[len(pool) :]]
+    similar, near = (torch.from_numpy(both) @ torch.from_numpy(both).T).topk(21)
+    found = near.numpy(), (2 - 2 * similar).clamp(min=1e-6).sqrt().numpy()
+    graph = graphlearning.weightmatrix.knn(both, 20, knn_data=found)
+    model = graphlearning.ssl.poisson(graph, solver="gradient_descent", max_iter=50)
+    return classes[model.fit_predict(rows, codes)[len(pool) :]]
 
 
 def setfit(texts, labels, test):
@@ -96,7 +97,7 @@ def setfit(texts, labels, test):
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model, (classes, codes) = (
-        SetFitModel.from_pretrained(MINILM),
+        SetFitModel.from_pretrained(MINILM, head_params={"C": 100}),
         np.unique(labels, return_inverse=True),
     )
     with tempfile.TemporaryDirectory() as folder:

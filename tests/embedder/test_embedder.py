@@ -140,4 +140,7 @@ def test_a_public_name_has_an_example_that_holds(public, tmp_path, monkeypatch):
         "paired": "paired." in public.__doc__ and fit(X, pair=Z, steps=None),
     }
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, None, 0)
-    assert example.examples and not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
+    assert (
+        example.examples
+        and not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
+    )

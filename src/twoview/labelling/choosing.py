@@ -1,8 +1,8 @@
 """Which items to label next.
 
 At first, the most central item of each cluster of the pool. With some labels, the centres of the
-clusters that hold most doubt and no label. With many, the doubtful items themselves, spread out.
-Doubt counts for more where the likeliest class has few labels.
+clusters that hold most doubt and no label. With many, the doubtful items themselves, spread out;
+then doubt counts for more where the likeliest class has few labels.
 """
 
 import warnings
@@ -22,11 +22,11 @@ class Choice(NamedTuple):
     members: Rows  # For each item of the pool, the chosen one that stands for it, or -1
 
 
-def _doubt(pool: Pool, rows: Rows, values: Floats) -> Floats:
+def _doubt(pool: Pool, rows: Rows, values: Floats, late: bool) -> Floats:
     found = first_probabilities(pool, rows, values)
     second, first = np.sort(found, 1)[:, -2:].T
     counts = np.unique(values, return_counts=True)[1]
-    return np.asarray((1 - first + second) * counts[found.argmax(1)] ** -0.5)
+    return np.asarray((1 - first + second) * counts[found.argmax(1)] ** (-0.5 * late))
 
 
 def _clusters(vectors: Floats, count: int) -> tuple[Rows, Floats]:
@@ -42,9 +42,11 @@ def _clusters(vectors: Floats, count: int) -> tuple[Rows, Floats]:
 def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None) -> Choice:
     """Among the `free` items. `rows` have labels, and `values` are those if they are classes."""
     classes = 0 if values is None else len(np.unique(values))
-    doubt = _doubt(pool, rows, values) if values is not None and classes > 1 else np.ones(len(free))
-    among = np.arange(len(free))
-    if late := classes > 1 and len(rows) >= max(MANY_A_CLASS * classes, 30):
+    late = classes > 1 and len(rows) >= MANY_A_CLASS * max(classes, 4)
+    among, doubt = np.arange(len(free)), np.ones(len(free))
+    if values is not None and classes > 1:
+        doubt[:] = _doubt(pool, rows, values, late)
+    if late:
         among = np.flatnonzero(free)[np.argsort(-doubt[free], kind="stable")[: 20 * count]]
     wanted = count if late else (len(rows) + count) * (2 if classes > 1 else 1)
     clusters, distances = _clusters(pool.smoothed[among], min(wanted, count + 1000))

@@ -21,7 +21,8 @@ from twoview.representations.neighbours import leading_axes, nearest
 
 SMOOTHED_DIMENSIONS = 96
 POISSON_STEPS = 50
-SHARES = 0.125, 0.07, 0.38  # Of the probe and the two discriminants. The votes have the rest
+# Of the probe and the two discriminants, where classes are large and where they are small.
+SHARES = (0.125, 0.07, 0.38), (0.3, 0.05, 0.25)
 MOST_ROUNDS, ITEMS_A_ROUND = 5, 80  # Small classes drift, so each round needs so many items a class
 # The discriminants are fitted to labels that came from the same vectors, and so are too sure.
 TEMPERING = 0.3
@@ -135,7 +136,8 @@ def spread(pool: Pool, rows: Rows, values: Floats) -> Spread:
     classes, known = np.unique(values, return_inverse=True)
     probe, by_graph, first = _first_labels(pool, rows, values)
     current, priors = first, np.bincount(known, class_weights(known)).astype(float)
-    for _ in range(np.clip(len(first) // len(classes) // ITEMS_A_ROUND, 1, MOST_ROUNDS)):
+    rounds = int(np.clip(len(first) // len(classes) // ITEMS_A_ROUND, 1, MOST_ROUNDS))
+    for _ in range(rounds):
         assigned = current.argmax(1)
         assigned[rows] = known
         on_keys = _discriminant(pool.keys, pool.products[0], assigned, 0.25, priors)
@@ -145,7 +147,8 @@ def spread(pool: Pool, rows: Rows, values: Floats) -> Spread:
         )
         current = 0.5 * linear + 0.35 * (pool.means @ linear) + 0.15 * first
     share = _linear_share(pool, len(classes))
-    votes = (0.7 * share * linear + (1 - 0.7 * share) * by_graph).astype(np.float32)
+    voted = share * (0.35 if rounds == 1 else 0.7)
+    votes = (voted * linear + (1 - voted) * by_graph).astype(np.float32)
     votes[rows] = np.eye(len(classes))[known]
-    probes, shares = [probe, on_smoothed, on_keys], share * np.array(SHARES)
+    probes, shares = [probe, on_smoothed, on_keys], share * np.array(SHARES[rounds == 1])
     return Spread(pool.axes, pool.keys, pool.values, pool.length, votes, probes, shares, classes)
