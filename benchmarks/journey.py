@@ -92,16 +92,14 @@ def poisson(pool, labels, rows, test):
 
 
 def setfit(texts, labels, test):
-    """Its default pairs, for at most 150 steps, so that it takes minutes as the others do."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    model, (classes, codes) = (
-        SetFitModel.from_pretrained(MINILM, head_params={"C": 100}),
-        np.unique(labels, return_inverse=True),
-    )
+    classes, codes = np.unique(labels, return_inverse=True)
+    # With many classes its default head is too stiff, and its default epoch takes too long.
+    head, steps = ({"C": 100}, {"max_steps": 150}) if len(classes) > 10 else ({}, {})
+    model = SetFitModel.from_pretrained(MINILM, head_params=head)
     with tempfile.TemporaryDirectory() as folder:
-        steps = {"max_steps": 150} if len(classes) > 10 else {}
         settings = TrainingArguments(folder, save_strategy="no", report_to="none", **steps)
         Trainer(model, settings, Dataset.from_dict({"text": texts, "label": codes})).train()
     return classes[np.asarray(model.predict(test))]
