@@ -1,4 +1,7 @@
-"""python benchmarks/kinds.py DATA [scratch pairs pretrained_text pretrained_images tuning]"""
+"""python benchmarks/kinds.py DATA [part ...]
+
+The parts: scratch pairs weak_partner pretrained_text pretrained_images tuning
+"""
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,9 @@ from common import (
     show,
     timed,
 )
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -59,6 +65,23 @@ def pairs():
         found_first=100 * np.mean(test.de.to_numpy()[found] == test.de),
         fit_s=seconds,
     )
+
+
+def weak_partner():
+    x, z, labels = mfeat("pix"), mfeat("fou"), np.asarray(mfeat("labels"))
+    model = fit(x[:1500], pair=z[:1500])
+    for count in (3, 20, 1500):
+        ours, raw = [], []
+        for seed in range(3):
+            order = np.random.default_rng(seed).permutation(1500)
+            rows = np.concatenate([order[labels[order] == c][:count] for c in np.unique(labels)])
+            given = np.where(np.isin(np.arange(1500), rows), labels[:1500], None)
+            model.predict(x[:1500], given, keep=True)
+            ours.append(np.mean(model.predict(x[1500:]) == labels[1500:]))
+            probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
+            probe.fit(np.asarray(x)[rows], labels[rows])
+            raw.append(probe.score(np.asarray(x)[1500:], labels[1500:]))
+        show(f"pix with fou, {len(rows)} labels", ours=100 * np.mean(ours), raw=100 * np.mean(raw))
 
 
 def frozen_and_tuned(name, sets):
@@ -125,6 +148,7 @@ def tuning(steps=4):
 parts(
     scratch=scratch,
     pairs=pairs,
+    weak_partner=weak_partner,
     pretrained_text=lambda: [
         frozen_and_tuned(name, labelled(name)) for name in ("ag_news", "banking77")
     ],

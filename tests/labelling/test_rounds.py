@@ -87,3 +87,14 @@ def test_rounds_on_the_command_line_take_every_file_so_far(cli):
         flags, seen = f"{flags} --labels {name}", seen | {*todo.id}
     assert "18 labels" in cli(f"predict run data.csv -o out.csv {flags}")
     assert list(pd.read_csv("out.csv").label) == list(y)
+
+
+def test_a_weak_second_view_does_not_merge_the_classes_that_only_the_first_knows():
+    rng = np.random.default_rng(0)
+    truth = np.arange(900) % 6
+    first = 0.7 * rng.normal(size=(6, 40))[truth] + rng.normal(size=(900, 40))
+    second = 2 * rng.normal(size=(3, 8))[truth // 2] + rng.normal(size=(900, 8))
+    model = twoview.Embedder(steps=300).fit(first[:600], pair=second[:600])
+    model.predict(first[:600], np.where(np.arange(600) < 18, truth[:600], None), keep=True)
+    raw = LogisticRegression().fit(first[:18], truth[:18]).score(first[600:], truth[600:])
+    assert np.mean(model.predict(first[600:]) == truth[600:]) >= raw

@@ -95,7 +95,9 @@ class Comparison:
         scores = {name: splits.item_scores(c.versions) for name, c in self.candidates.items()}
         leads = {name: splits.gain(found, scores[usual]) for name, found in scores.items()}
         # One standard error is a lower bar than the verdict's, since one of them must be used.
-        clear = [name for name, lead in leads.items() if lead.value > (lead.value - lead.low) / 2]
+        # Where only a few of the labels may be scored, a lucky item must not decide for them all.
+        luck = 1 / splits.testable.sum() - 1 / len(splits.testable)
+        clear = [n for n, lead in leads.items() if lead.value > (lead.value - lead.low) / 2 + luck]
         name = max(clear, key=lambda name: leads[name].value, default=usual)
         return name, scores[name]
 
