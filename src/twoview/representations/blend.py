@@ -144,8 +144,10 @@ def reduced(member: Representation, given: Prepared, rows: Rows, dim: int | None
     return Projection(member.name, member.kind, member, leading_axes(found - centre, most), centre)
 
 
-def fit_blend(members: list[Representation], given: Prepared, rows: Rows, usual: float) -> Blend:
-    """Of one member or two. `usual` is their ratio where the data says nothing else."""
+def fit_blend(
+    members: list[Representation], given: Prepared, rows: Rows, usual: float | None
+) -> Blend:
+    """Of one member or two. The data moves their ratio from `usual`; with None they are equal."""
     found = [member.dense(given, rows) for member in members]
     # In a table, or in few dimensions, the length of a row says too much to be normalised away.
     lengths = [
@@ -155,7 +157,9 @@ def fit_blend(members: list[Representation], given: Prepared, rows: Rows, usual:
         for part in found
     ]
     blend = Blend("blend", given.kind, members, [part.mean(0) for part in found], lengths, [1.0])
-    if len(members) == 2:
+    if len(members) == 2 and usual is None:
+        blend.weights = weights_of(1)
+    elif len(members) == 2 and usual:
         parts = [part.numpy() for part in blend._scaled([*map(torch.from_numpy, found)])]
         blend.weights = weights_of(label_free_ratio(parts, usual))
     return blend

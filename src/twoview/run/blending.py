@@ -16,7 +16,7 @@ from twoview.messages import working
 from twoview.options import Options
 from twoview.representations.base import Representation
 from twoview.representations.blend import Blend, fit_blend, reduced
-from twoview.representations.contrastive import EMBEDDING
+from twoview.representations.contrastive import EMBEDDING, Output
 from twoview.representations.fixed import Cached, Projection, SimpleFeatures
 from twoview.representations.neighbours import Neighbours, leading_axes
 from twoview.representations.pretrained import (
@@ -77,7 +77,10 @@ def members_of(
 def blend_of(members: list[Representation], given: Prepared, rows: Rows) -> Blend:
     kind = given.kind
     usual = kind.contrastive_weight if isinstance(kind, Summarises | HasFrozen) else 1.0
-    return fit_blend(members, given, rows, usual)
+    # Pairs keep only what both views know, which looks well clustered even where it has merged
+    # two classes. So the clusters say nothing of its weight.
+    paired = any(isinstance(one, Output) and one.towers.paired for one in members[0].walk())
+    return fit_blend(members, given, rows, None if paired else usual)
 
 
 @dataclass

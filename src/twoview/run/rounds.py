@@ -18,29 +18,20 @@ from twoview.labelling.spreading import Pool, spread
 from twoview.labelling.weighing import weights_from_labels
 from twoview.pairs import Source
 from twoview.representations.base import Representation
-from twoview.representations.blend import Blend, joined, weights_of
+from twoview.representations.blend import Blend, joined
 from twoview.representations.contrastive import EMBEDDING
 from twoview.run import blending
 from twoview.run.browsing import Columns, recognisable
 
 
 def _pool(
-    embedding: Representation,
-    source: Source,
-    rows: Rows,
-    known: Rows,
-    paired: bool,
-    scope: Scope | None = None,
+    embedding: Representation, source: Source, rows: Rows, known: Rows, scope: Scope | None = None
 ) -> tuple[Blend, Pool]:
     """With the weights that the labels at the `known` places support, within their `scope`."""
     given, labels = source.side(0), source.data.labels
-    blend = blending.blend_in(embedding)
-    if blend is None:
-        blend = blending.blend_of(blending.members_of(embedding, given, rows), given, rows)
-        # Pairs keep only what both views know, which looks well clustered even where it has merged
-        # two classes. So the clusters say nothing of its weight.
-        if paired and len(blend.members) == 2:
-            blend = replace(blend, weights=weights_of(1))
+    blend = blending.blend_in(embedding) or blending.blend_of(
+        blending.members_of(embedding, given, rows), given, rows
+    )
     parts = blend.parts(given, rows)
     if labels and labels.classes is not None:
         groups = known
@@ -52,7 +43,7 @@ def _pool(
     return blend, Pool.of(joined(parts, blend.weights), unit_rows=not any(blend.lengths))
 
 
-def suggest(embedding: Representation, data: Dataset, count: int, paired: bool) -> Columns:
+def suggest(embedding: Representation, data: Dataset, count: int) -> Columns:
     if not 1 <= count <= blending.MOST_POOLED:
         raise InputError(f"Ask for between 1 and {blending.MOST_POOLED:,} items, not {count:,}.")
     known = data.labels.sample(blending.MOST_POOLED) if data.labels else np.empty(0, np.int64)
@@ -72,7 +63,7 @@ def suggest(embedding: Representation, data: Dataset, count: int, paired: bool) 
     places, labels = np.flatnonzero(labelled), sample.labels
     values = labels.values[places] if labels and labels.classes is not None else None
     chosen, members = choosing.choose(
-        _pool(embedding, source, every, places, paired)[1], count, free, places, values
+        _pool(embedding, source, every, places)[1], count, free, places, values
     )
 
     items, sizes = sample.take(chosen), np.bincount(members[members >= 0]) * len(data) / len(rows)
@@ -85,7 +76,7 @@ def suggest(embedding: Representation, data: Dataset, count: int, paired: bool) 
 
 
 def classifier(
-    embedding: Representation, source: Source, found: Comparison, others: Rows, paired: bool
+    embedding: Representation, source: Source, found: Comparison, others: Rows
 ) -> Classifier:
     """Labels are spread over their items and these `others`, unless a plain probe is better."""
     labels, splits = source.data.labels, found.splits
@@ -97,7 +88,7 @@ def classifier(
     if labels.classes is None or len(found.rows) > blending.MOST_POOLED:
         return Classifier.of(found, found.best(usual), labels.classes)
     places = np.searchsorted(rows, found.rows)
-    blend, pool = _pool(embedding, source, rows, places, paired, splits.scope)
+    blend, pool = _pool(embedding, source, rows, places, splits.scope)
     rival = better_probe(found, pool, places, usual)
     if rival:
         return Classifier.of(found, rival, labels.classes)

@@ -158,7 +158,7 @@ class Run:
         self._require_fair_labels(data, False)
         source, found = self._compare(data, MOST_LEARNED, blending.MOST_POOLED)
         every = np.arange(len(source.data))
-        return rounds.classifier(self.representation(), source, found, every, self.model.paired)
+        return rounds.classifier(self.representation(), source, found, every)
 
     def keep(self, classifier: Classifier, data: Dataset) -> None:
         """Make it the run's own, with the labels that it learned from."""
@@ -218,7 +218,7 @@ class Run:
         if not labelled and data.labels and len(data.labels.known) == len(data):
             data = replace(data, labels=None)
         self._require_fair_labels(data, False)
-        return rounds.suggest(self.representation(), data, count, self.model.paired)
+        return rounds.suggest(self.representation(), data, count)
 
     def search(
         self,
