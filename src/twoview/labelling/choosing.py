@@ -12,7 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from twoview.aliases import Floats, Mask, Rows
-from twoview.labelling.spreading import Pool, first_probabilities
+from twoview.evaluation.probes import unit
+from twoview.labelling.spreading import Pool, averaging, first_probabilities
 
 MANY_A_CLASS = 8  # Labels, from which the classes' borders matter more than their centres
 
@@ -29,14 +30,21 @@ def _doubt(pool: Pool, rows: Rows, values: Floats, late: bool) -> Floats:
     return np.asarray((1 - first + second) * counts[found.argmax(1)] ** (-0.5 * late))
 
 
-def _clusters(vectors: Floats, count: int) -> tuple[Rows, Floats]:
-    """Each item's cluster, and its distance from that one's centre."""
+def _clusters(pool: Pool, among: Rows, count: int) -> tuple[Rows, Floats]:
+    """Each item's cluster, and its distance from that one's centre.
+
+    Smoothing finds better clusters, but hides an odd item among typical neighbours. So the
+    distance is that of the item's own vector.
+    """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # About copies
-        found = KMeans(min(count, len(vectors)), max_iter=25, random_state=0).fit(vectors)
-    return found.labels_, np.square(vectors - found.cluster_centers_[found.labels_]).sum(1)
+        means = KMeans(min(count, len(among)), max_iter=25, random_state=0)
+        clusters = means.fit_predict(pool.smoothed[among])
+    own = pool.keys[among, : pool.smoothed.shape[1]]
+    own = own if pool.length else unit(own)
+    return clusters, np.square(own - (averaging(clusters) @ own)[clusters]).sum(1)
 
 
 def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None) -> Choice:
@@ -49,7 +57,7 @@ def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None
     if late:
         among = np.flatnonzero(free)[np.argsort(-doubt[free], kind="stable")[: 20 * count]]
     wanted = count if late else (len(rows) + count) * (2 if classes > 1 else 1)
-    clusters, distances = _clusters(pool.smoothed[among], min(wanted, count + 1000))
+    clusters, distances = _clusters(pool, among, min(wanted, count + 1000))
     worth = np.bincount(clusters, doubt[among]).astype(float)
     worth[clusters[np.isin(among, rows)]] *= 0.05
     # A cluster's best free item, then its next best if more are asked for than there are clusters.
@@ -67,10 +75,7 @@ def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None
 
 def telling_words(features: csr_array, members: Rows, words: list[str]) -> list[str]:
     """For each cluster, the words whose mean weight in it most exceeds their mean overall."""
-    inside = np.flatnonzero(members >= 0)
-    sizes, overall = np.bincount(members[inside]), features.mean(0)
-    entries = 1 / sizes[members[inside]], (members[inside], inside)
-    means = csr_array(entries, (len(sizes), len(members))) @ features
-    rows = (means[[at]] for at in range(len(sizes)))
+    means, overall = averaging(members) @ features, features.mean(0)
+    rows = (means[[at]] for at in range(means.shape[0]))
     tops = (row.indices[np.argsort(2 * overall[row.indices] - row.data)[:5]] for row in rows)
     return [" ".join(words[word] for word in top) for top in tops]

@@ -118,11 +118,19 @@ def first_probabilities(pool: Pool, rows: Rows, values: Floats) -> Floats:
     return _first_labels(pool, rows, values)[2]
 
 
+def averaging(members: Rows) -> csr_array:
+    """Its product with the items' values is each cluster's mean. An item at -1 is in none."""
+    inside = np.flatnonzero(members >= 0)
+    sizes = np.bincount(members[inside])
+    entries = 1 / sizes[members[inside]], (members[inside], inside)
+    return csr_array(entries, (len(sizes), len(members)))
+
+
 def _discriminant(
     vectors: Floats, products: Floats, assigned: Rows, shrinkage: float, priors: Floats
 ) -> Probe:
     count, sizes = len(assigned), np.bincount(assigned)
-    means = csr_array((1 / sizes[assigned], (assigned, np.arange(count)))) @ vectors
+    means = averaging(assigned) @ vectors
     within = (products - (means.T * sizes) @ means) / count
     level = max(np.trace(within), 1e-3 * np.trace(products) / count, 1e-12) / len(within)
     weights = np.linalg.solve(
