@@ -57,9 +57,9 @@ def cli(capsys, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
 
-    def run(line, *more):
+    def run(line, *more, notes=True):
         main([*line.split(), *map(str, more)])
         printed = capsys.readouterr()
-        return printed.out + printed.err
+        return printed.out + printed.err * notes
 
     return run

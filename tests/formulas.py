@@ -24,9 +24,16 @@ def two_views(a, b, temperature, ids):
     return logits.diagonal(len(a)).repeat(2), logits.masked_fill(masked, -1e30), masked
 
 
-def nt_xent(a, b, temperature=0.1, ids=None):
-    positive, negatives, _ = two_views(a, b, temperature, ids)
-    return (torch.logaddexp(positive, negatives.logsumexp(1)) - positive).mean()
+def extra(rows, negatives, temperature):
+    return (normalize(rows)[:, None] * normalize(negatives, dim=-1)).sum(2) / temperature
+
+
+def nt_xent(a, b, temperature=0.1, ids=None, negatives=None):
+    positive, false, _ = two_views(a, b, temperature, ids)
+    if negatives is not None:
+        more = torch.cat([extra(view, negatives, temperature) for view in (a, b)])
+        false = torch.cat([false, more], 1)
+    return (torch.logaddexp(positive, false.logsumexp(1)) - positive).mean()
 
 
 def debiased(a, b, temperature=0.5, class_prior=0.1, ids=None):
@@ -48,12 +55,13 @@ def supcon(z, labels, temperature=0.1, ids=None):
     return each.sum() / anchors.sum().clamp(min=1)
 
 
-def info_nce(a, b, temperature=0.1, ids=None):
+def info_nce(a, b, temperature=0.1, ids=None, negatives=None):
     logits = cosines(a, b) / temperature
     if ids is not None:
         copies = same_item(len(a), ids, a.device).fill_diagonal_(False)
         logits = logits.masked_fill(copies, -1e30)
-    return -(logits.log_softmax(0).diagonal().mean() + logits.log_softmax(1).diagonal().mean()) / 2
+    rows = logits if negatives is None else torch.cat([logits, extra(a, negatives, temperature)], 1)
+    return -(logits.log_softmax(0).diagonal().mean() + rows.log_softmax(1).diagonal().mean()) / 2
 
 
 def false_sum(values, ids):

@@ -1,5 +1,7 @@
 """Contrastive embeddings for images, text, tables, signals and pairs."""
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,13 +12,18 @@ if TYPE_CHECKING:
     from twoview.cca import CCA
     from twoview.data.reading import read
     from twoview.embedder import Embedder, compare, load
+    from twoview.objectives.base import Objective
     from twoview.run.two_views import redundancy
+
+if sys.platform == "darwin":  # Torch reads this as it loads: what mps lacks runs on the CPU
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 __version__ = "0.1.0"
 __all__ = [
     "CCA",
     "Embedder",
     "InputError",
+    "Objective",
     "TrainingError",
     "compare",
     "load",
@@ -29,6 +36,7 @@ __all__ = [
 _HOMES = {
     "CCA": "cca",
     "Embedder": "embedder",
+    "Objective": "objectives.base",
     "compare": "embedder",
     "load": "embedder",
     "read": "data.reading",

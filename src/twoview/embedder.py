@@ -20,6 +20,7 @@ from twoview.labelling.classifier import Predictions
 from twoview.messages import VERBOSE
 from twoview.multiview.critic import EIGENFUNCTIONS
 from twoview.multiview.statistics import Estimate
+from twoview.objectives.base import Objective
 from twoview.options import Options, checked, with_parameters
 from twoview.representations.export import export, export_inputs
 from twoview.run import compare as comparing
@@ -38,10 +39,10 @@ Values = object
 class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
     """Learns vectors on which a linear model does well with few labels.
 
-    Data is a path, an array, a data frame, a list of texts, pictures or arrays, or what
-    `twoview.read` gives. After `fit`, `verdict_` says whether the vectors beat the simple
-    alternatives, `plan_` has the settings that ran, `history_` each step's metrics, and
-    `encoder_` the trained module.
+    Data is a path, an array, a tensor, a data frame, a list of texts, pictures or arrays, a
+    dataset of torch or Hugging Face, or what `twoview.read` gives. After `fit`, `verdict_` says
+    whether the vectors beat the simple alternatives, `plan_` has the settings that ran,
+    `history_` each step's metrics, and `encoder_` the trained module.
 
     >>> y = np.arange(60) % 2
     >>> X = np.random.default_rng(0).normal(size=(60, 4)) + 9 * y[:, None]
@@ -78,7 +79,8 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         X
             The items.
         y
-            Labels, a column's name, or a file of labels. None, NaN and a blank mean unlabelled.
+            Labels, a column's name, or a file of labels. None, NaN and a blank mean unlabelled,
+            as do -1 and NA where they are plainly no class.
             They serve the verdict and `predict`; only `objective="supcon"` trains on them.
         pair
             The second view of each item.
@@ -107,7 +109,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         check_is_fitted(self)
         options, run = checked(self), self._fitted
         VERBOSE.set(self.verbose)
-        run.embedding, run.dim = options.embedding, options.dim
+        run.embedding, run.dim, run.target = options.embedding, options.dim, options.target
         return run
 
     def _read(
@@ -169,8 +171,9 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         True
         """
         data = self._read(X, y, groups=groups)
-        relearn = y is not None or (isinstance(X, Dataset) and data.labels is not None)
-        return self._run.predict(data, relearn, keep)
+        return self._run.predict(
+            data, y is not None or (isinstance(X, Dataset) and bool(data.labels)), keep
+        )
 
     def transfer(self, X: Data, Z: Data, y: Values = None) -> Array:
         """Labels for `X`, from labels `y` that are known only for items `Z` of the second view.
@@ -306,6 +309,7 @@ def load(
     *,
     encoder: nn.Module | None = None,
     pair_encoder: nn.Module | None = None,
+    objective: type[Objective] | None = None,
     device: str = "auto",
 ) -> Embedder:
     """Open a saved run, of this release or an earlier one. It needs no network and runs no code.
@@ -320,11 +324,13 @@ def load(
         The run's folder.
     encoder, pair_encoder
         If the run was fitted with modules of yours, modules of the same shape.
+    objective
+        If it was fitted with a subclass of `Objective`, that class. A loss function is not needed.
     device
-        auto, cpu, cuda or cuda:N.
+        auto, cpu, mps, cuda or cuda:N.
     """
-    run = saving.open_run(Path(path), user_modules(encoder, pair_encoder), device)
-    given = {"encoder": encoder, "pair_encoder": pair_encoder}
+    run = saving.open_run(Path(path), user_modules(encoder, pair_encoder, objective), device)
+    given = {"encoder": encoder, "pair_encoder": pair_encoder, "objective": objective}
     options: Json = {name: module for name, module in given.items() if module is not None}
     options |= {"embedding": run.embedding, "device": device}
     with schema.understanding(Path(path)):
@@ -337,7 +343,7 @@ def compare(
     X: Data,
     y: Values = None,
     *,
-    objectives: Sequence[str] = (),
+    objectives: Sequence[object] = (),
     view_presets: Sequence[str] = (),
     presets: Sequence[str] = (),
     pair: Data = None,
@@ -362,5 +368,5 @@ def compare(
     """
     if any(isinstance(names, str) for names in (objectives, view_presets, presets)):
         raise InputError("Give what to compare as a list of names.")
-    given = Given.of(X, y, pair, same, groups)
-    return comparing.compare(given, Options(**options), objectives, view_presets, presets)
+    data = read_for_fit(Given.of(X, y, pair, same, groups), common := Options(**options))
+    return comparing.compare(data, common, objectives, view_presets, presets)

@@ -53,12 +53,14 @@ _INCIDENTAL = {
 class Options:
     kind: str = "auto"
     """What the items are: auto, image, text, table or signal."""
-    objective: str = "auto"
-    """auto, simclr, supcon, debiased, byol, clip, siglip, logistic, direct, spectral or cca."""
+    objective: NameOrCode = "auto"
+    """auto, simclr, supcon, debiased, byol, clip, siglip, logistic, direct, spectral or cca.
+    From Python, also a loss function or a subclass of Objective."""
     encoder: NameOrCode = "auto"
     """auto, scratch (no download), pretrained, a built-in, or a timm or Hugging Face name."""
     views: NameOrCode = "auto"
-    """A preset of the kind. For images: photo, faithful, overhead, simclr, simclr-cifar, byol."""
+    """A preset of the kind. For images: photo, faithful, overhead, simclr, simclr-cifar, byol.
+    From Python, also a torchvision transform, or a function of an item and a generator."""
     pair_kind: str = "auto"
     """The kind of the second view of paired data."""
     pair_encoder: NameOrCode = "auto"
@@ -67,6 +69,8 @@ class Options:
     """A paper's whole recipe, such as simclr-cifar or byol-imagenet."""
     embedding: Embedding = "auto"
     """Which vectors to give: fast is the contrastive part alone. Changing it needs no new fit."""
+    target: Annotated[Target, Parameter(parse=False)] = "auto"
+    """Whether labels are classes or numbers."""
     dim: int | None = None
     """The length of the vectors."""
     image_size: int | None = None
@@ -94,7 +98,7 @@ class Options:
     precision: Precision = "auto"
     """The arithmetic of training. Embedding is always in float32."""
     device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
+    """auto, cpu, mps, cuda or cuda:N."""
     run_dir: Annotated[Path | str | None, Parameter(parse=False)] = None
     """A folder for checkpoints and the finished run."""
     resume: bool = False
@@ -155,9 +159,8 @@ def with_parameters(docstring: str | None, described: type) -> str:
         for field, after in pairwise(ast.iter_child_nodes(node)):
             if isinstance(field, ast.AnnAssign) and field.value and isinstance(after, ast.Expr):
                 name, default = ast.unparse(field.target), ast.unparse(field.value)
-                entries.append(
-                    f"{name} : default {default}\n        {ast.literal_eval(after.value)}\n    "
-                )
+                text = " ".join(ast.literal_eval(after.value).split())
+                entries.append(f"{name} : default {default}\n        {text}\n    ")
     return "".join(entries)
 
 
@@ -184,6 +187,7 @@ def checked(given: Options) -> Options:
     if given.resume and not given.run_dir:
         raise InputError("resume needs run_dir, the folder that holds the checkpoints.")
     choose("embedding", given.embedding, dict.fromkeys(get_args(Embedding)))
+    choose("target", given.target, dict.fromkeys(get_args(Target)))
     choose("precision", given.precision, dict.fromkeys(get_args(Precision)))
     for name in ("encoder", "pair_encoder"):
         values[name] = str(values[name]) if isinstance(values[name], Path) else values[name]

@@ -18,6 +18,7 @@ from twoview.encoders.base import Batch, Code
 from twoview.errors import InputError
 from twoview.kinds.abilities import Shows
 from twoview.kinds.base import AnyKind, Prepared
+from twoview.kinds.own_views import OwnViews
 
 RUN = 4  # Items of one class that enter a batch together
 
@@ -74,13 +75,10 @@ class Source:
         kind, prepared = self.kinds[side], self.prepared[side]
         if kind.views == "custom" and self.custom_views:
             items = self.data.sides[side]
-            views = [
-                self.custom_views(
-                    kind.item(items, row) if isinstance(kind, Shows) else items.values[row],
-                    np.random.default_rng(key),
-                )
-                for row, key in zip(rows, keys, strict=True)
+            given = [
+                kind.item(items, r) if isinstance(kind, Shows) else items.values[r] for r in rows
             ]
+            views = OwnViews(self.custom_views, kind)(given, keys)
             return kind.plain(kind.prepare(items_from(views)), np.arange(len(rows)))
         if kind.views in ("none", "custom"):
             return kind.plain(prepared, rows)

@@ -69,7 +69,7 @@ def test_a_table_of_paths_and_captions_is_paired(cli, tmp_path):
     paths = twoview.read(picture_folder(tmp_path / "data")).ids
     pd.DataFrame({"image": paths, "caption": texts(24)[0]}).to_csv("data/captions.csv", index=False)
     assert "Paired with text" in cli("fit data/captions.csv -o run --steps 3 --no-report")
-    assert len(cli("search run data -n 3 --query", texts(1)[0][0]).splitlines()) == 4
+    assert len(cli("search run data -n 3 --query", texts(1)[0][0], notes=False).splitlines()) == 4
     cli("pmi run data/captions.csv -o pmi.csv")
     assert len(pd.read_csv("pmi.csv")) == 24
 
@@ -82,7 +82,7 @@ def test_paired_files_from_the_command_line(cli):
     assert "Redundancy" in cli(
         "fit train.csv -o run --pair-columns c,d --label y --objective cca --no-report"
     )
-    found = json.loads(cli("evaluate run train.csv --test test.csv --label y --json"))
+    found = json.loads(cli("evaluate run train.csv --test test.csv --label y --json", notes=False))
     assert (
         found["linear"]["embedding"]["value"] > 0.9
         and found["retrieval"]["first_to_second"]["recall_at_10"] > 0.4
@@ -98,7 +98,9 @@ def test_paired_files_from_the_command_line(cli):
 
 def test_compare_gives_a_row_for_each(cli):
     table()[0].assign(y=table()[1]).to_csv("data.csv", index=False)
-    rows = json.loads(cli("compare data.csv --label y --objectives simclr,byol --steps 3 --json"))
+    rows = json.loads(
+        cli("compare data.csv --label y --objectives simclr,byol --steps 3 --json", notes=False)
+    )
     assert {row["objective"] for row in rows} == {"simclr", "byol"} and rows[0]["score"] >= rows[1][
         "score"
     ]

@@ -8,7 +8,7 @@ import pytest
 from made_up import fit, gaussians
 
 import twoview
-from twoview.data import tables
+from twoview.data import delimited
 
 X, Z = gaussians(60, 2, 0.9)
 
@@ -84,12 +84,12 @@ def test_one_writer_at_a_time(files, cli):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_arrow_gets_no_python_object_to_release_at_exit(encoding, tmp_path, monkeypatch):
-    open_csv = tables.arrow_csv.open_csv
+    open_csv = delimited.arrow_csv.open_csv
 
     def checked(path, read, parse, convert):
         assert parse.invalid_row_handler is None and read.encoding == "utf8"
         return open_csv(path, read, parse, convert)
 
-    monkeypatch.setattr(tables.arrow_csv, "open_csv", checked)
+    monkeypatch.setattr(delimited.arrow_csv, "open_csv", checked)
     (tmp_path / "t.csv").write_text("town,size\nKöln,1\n \nOslo,2\n", encoding)
     assert len(twoview.read(tmp_path / "t.csv", encoding=encoding)) == 2

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -70,7 +72,7 @@ def test_a_black_shape_on_transparent_black_stays_visible(tmp_path, suffix):
     picture = np.zeros((8, 8, 4), np.uint8)
     picture[2:6, 2:6, 3] = 255
     Image.fromarray(picture).save(tmp_path / f"a.{suffix}")
-    found = decode(tmp_path / f"a.{suffix}")
+    found = decode(tmp_path / f"a.{suffix}").pixels
     assert found[0, 0, 0] > 100 > found[4, 4, 0]
 
 
@@ -83,7 +85,7 @@ def test_exif_orientation_is_applied(tmp_path, orientation, suffix):
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(upright).transpose(turns[orientation]).save(tmp_path / f"a.{suffix}", exif=exif)
-    assert np.abs(decode(tmp_path / f"a.{suffix}") - upright.astype(int)).mean() < 3
+    assert np.abs(decode(tmp_path / f"a.{suffix}").pixels - upright.astype(int)).mean() < 3
 
 
 def test_many_channels_are_all_data(tmp_path, rng):
@@ -134,3 +136,50 @@ def test_the_cache_is_reused_until_a_file_changes(tmp_path, monkeypatch):
     assert list(cache_folder().iterdir()) == [first]
     Image.new("RGB", (16, 16)).save(items.values[0])
     assert not kind.hold(items)[0].any() and not first.exists()
+
+
+def test_a_phones_picture_is_read_upright():
+    found = decode(Path(__file__).with_name("turned.heic")).pixels
+    assert found.shape == (32, 48, 3) and found[:14, :14].min() > 240 > 15 > found[18:].max()
+
+
+@pytest.mark.parametrize(
+    ("shape", "how"),
+    [
+        ((1, 20, 20, 4), {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ((2, 20, 20, 3), {"photometric": "rgb"}),
+        ((5, 20, 20, 1), {}),
+    ],
+)
+def test_every_page_and_band_of_a_tiff_is_read(tmp_path, rng, shape, how):
+    pages, path = rng.integers(256, size=shape, dtype=np.uint8), tmp_path / "a.tif"
+    for page in pages:
+        tifffile.imwrite(path, page.squeeze(), append=True, **how)
+    tifffile.imwrite(path, pages[0, ::2, ::2, 0], append=True, subfiletype=1)
+    np.testing.assert_array_equal(decode(path).pixels, np.concatenate(pages, 2))
+    tifffile.imwrite(path, pages[0, ::2, :, 0], append=True)
+    with pytest.raises(ValueError, match="pages differ"):
+        decode(path)
+
+
+@pytest.mark.parametrize(
+    "shape", [(16, 16, 1), (16, 24, 3), (16, 16, 5), (16, 16, 40), (32, 48, 13)]
+)
+def test_channels_may_come_first(shape, rng):
+    X = rng.random((3, *shape), np.float32)
+    np.testing.assert_array_equal(plain(np.moveaxis(X, 3, 1)), X)
+    np.testing.assert_array_equal(plain(X), X)
+
+
+def test_one_picture_is_one_item():
+    X = pictures(8)[0]
+    model = fit(X, encoder="scratch")
+    for alone in (X[0], Image.fromarray(X[0]), torch.from_numpy(X[0]).permute(2, 0, 1)):
+        np.testing.assert_array_equal(model.transform(alone), model.transform(X[:1]))
+    with pytest.raises(twoview.InputError, match="3×16"):
+        fit(X[0], kind="image")
+
+
+def test_views_work_where_numba_can_write_no_cache(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert kernel.jit(lambda x: x + 1)(1) == 2

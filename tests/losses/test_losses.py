@@ -22,6 +22,31 @@ def test_values_and_gradients_equal_the_formula(name, tile, monkeypatch):
         assert_matches(name, case(name, seed), torch.float64, 1e-9)
 
 
+@pytest.mark.parametrize("name", ["nt_xent", "info_nce"])
+@pytest.mark.parametrize("each", [False, True])
+def test_extra_negatives_equal_the_formula(name, each, monkeypatch):
+    monkeypatch.setattr(tiles, "tile_size", lambda _: 17)
+    for seed, count in enumerate([1, 3, 16, 17, 40, 200] * 2):
+        given, generator = case(name, seed), torch.Generator().manual_seed(seed)
+        shape = *given["a"].shape[:each], count, given["a"].shape[1]
+        given["negatives"] = torch.randn(shape, generator=generator)
+        assert_matches(name, given, torch.float64, 1e-9)
+    loss = getattr(losses, name)
+    compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+    assert_matches(name, given, torch.float64, 1e-9, compiled)
+    assert loss(E, E, negatives=E[:0]) == loss(E, E)
+
+
+def test_supcon_takes_several_views_of_each_item():
+    z, labels = (
+        torch.randn(9, 3, 5, generator=torch.Generator().manual_seed(0)),
+        torch.arange(9) % 4,
+    )
+    ids = torch.arange(9) // 2
+    wanted = formulas.supcon(z.transpose(0, 1).flatten(0, 1), labels.repeat(3), ids=ids.repeat(3))
+    torch.testing.assert_close(losses.supcon(z, labels, ids=ids), wanted)
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("temperature", [0.001, 0.025, 1.0])
 def test_float32_is_right_across_real_tiles(name, temperature):
@@ -106,6 +131,7 @@ def test_backward_can_run_twice():
     [
         (lambda: losses.direct(E, E - 0.5), "positive scores"),
         (lambda: losses.nt_xent(E, E[:2]), "one shape"),
+        (lambda: losses.info_nce(E, E, negatives=E[None]), "negatives must be"),
         (lambda: losses.nt_xent(E, E, 0.0), "temperature"),
         (lambda: losses.nt_xent(E, E, ids=[1]), "one a row"),
         (lambda: losses.debiased(E, E, class_prior=1.0), "class_prior"),

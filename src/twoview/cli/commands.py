@@ -69,7 +69,7 @@ def _fit(given: "Given", options: Options, folder: Path) -> None:
     from twoview.run.fit import fit, read_for_fit
     from twoview.training.processes import leads
 
-    options = replace(options, run_dir=folder)
+    options = replace(options, run_dir=folder, target=given.how.target)
     run = fit(read_for_fit(given, options), options)
     if leads() and run.stopped:
         resumable = not isinstance(run.stopped, Exception)
@@ -181,9 +181,7 @@ def predict(
         if other:
             found = opened.transfer(items, opened.read(other, 1))
         else:
-            # Folders of new data are not taken for classes when the run has a predictor.
-            relearn = how.label or how.labels or save or (items.labels and not opened.classifier)
-            found = opened.predict(items, bool(relearn), keep=save)
+            found = opened.predict(items, bool(how.label or how.labels or save), keep=save)
             if save:
                 saving.save(opened, run, update=True)
         say(f"Predicted from {found.basis}.")
@@ -273,9 +271,12 @@ def compare(
     """Fit several objectives, views or presets, each a list with commas, at one budget."""
     from twoview.cli import output
     from twoview.run.compare import compare
+    from twoview.run.fit import read_for_fit
+    from twoview.run.label_checks import tell_labels
 
     lists = (names.replace(",", " ").split() for names in (objectives, view_presets, presets))
-    rows = compare(_given(data, how), replace(options, verbose=False), *lists)
+    tell_labels(items := read_for_fit(_given(data, how), options))
+    rows = compare(items, replace(options, verbose=False), *lists)
     say(json_text.dumps(rows, indent=2) if json else output.records(rows), result=True)
 
 

@@ -1,8 +1,8 @@
 """Objects in memory, and NumPy files, to items."""
 
 import os
+import warnings
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from twoview.aliases import Array
-from twoview.data.cells import PICTURE_SUFFIXES
+from twoview.data import paths
+from twoview.data.cell_types import as_array, column_of, is_gap
+from twoview.data.cells import strings
 from twoview.data.items import Items, find_columns, named_table
 from twoview.errors import InputError, some
 
@@ -42,15 +44,10 @@ def main_array(arrays: dict[str, Array], columns: list[str]) -> Array:
     names = names or [name for name, array in arrays.items() if array.ndim > 1]
     if len(names) != 1:
         raise InputError(f"Name one of the arrays {some(arrays)} as the data, with --columns.")
-    return arrays[names[0]]
-
-
-def _column(values: Iterable[object]) -> pa.Array:
-    try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column
-        column = pa.array([None if cell is None else str(cell) for cell in values])
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    found = arrays[names[0]]
+    if not columns and (alike := [n for n, a in arrays.items() if a is not found and a.ndim > 1]):
+        warnings.warn(f"Read the array {names[0]!r}, and left out {some(alike)}.", stacklevel=2)
+    return found
 
 
 def numeric(array: Array) -> Array:
@@ -62,17 +59,23 @@ def numeric(array: Array) -> Array:
 
 
 def _from_sequence(given: Any) -> Items | None:
-    first = next((item for item in given if item is not None and item is not np.nan), None)
+    present = [item for item in given if not is_gap(item)]
+    first = present[0] if present else None
     if isinstance(first, os.PathLike) or hasattr(first, "getexif"):
         return Items("pictures", list(given))
     if isinstance(first, str):
-        if all(str(item).lower().endswith(PICTURE_SUFFIXES) for item in given):
+        sample = [*map(str, present[:: len(present) // 300 + 1])]
+        if paths.are_paths(sample, Path(), paths.PICTURES):
             return Items("pictures", list(given))
-        return Items("texts", _column(given).cast(pa.large_string()).fill_null(""))
+        return Items("texts", strings(column_of(given), "the texts"))
+    if isinstance(first, bytes) or (isinstance(first, dict) and {*first} == {"bytes", "path"}):
+        return Items("table", named_table([column_of(given)], ["picture"]))
     if isinstance(first, dict):
         names = list(dict.fromkeys(name for row in given for name in row))
-        columns = [_column([row.get(name) for row in given]) for name in names]
+        columns = [column_of([row.get(name) for row in given]) for name in names]
         return Items("table", named_table(columns, names))
+    if hasattr(first, "detach") or np.ma.isMaskedArray(first):
+        return items_from([*map(as_array, given)])
     if first is not None and np.ndim(first) and len({np.shape(item) for item in given}) > 1:
         return Items("arrays", [numeric(np.asarray(item)) for item in given])
     return None
@@ -80,7 +83,7 @@ def _from_sequence(given: Any) -> Items | None:
 
 def items_from(given: Any) -> Items:
     if hasattr(given, "iloc") and given.ndim == 2:
-        columns = [_column(given.iloc[:, at]) for at in range(given.shape[1])]
+        columns = [column_of(given.iloc[:, at]) for at in range(given.shape[1])]
         return Items("table", named_table(columns, given.columns))
     if hasattr(given, "__arrow_c_stream__") and hasattr(given, "columns"):
         table = pa.table(given)
@@ -89,9 +92,7 @@ def items_from(given: Any) -> Items:
         if given.ndim == 2:
             return Items("sparse", numeric(given.tocsr()))
         given = given.toarray()
-    if hasattr(given, "detach"):
-        given = given.detach().cpu()
-    array = given if isinstance(given, list | tuple) else np.asarray(given)
+    array = given if isinstance(given, list | tuple) else as_array(given)
     if not isinstance(array, np.ndarray) or (array.ndim == 1 and array.dtype.kind in "OUT"):
         if (items := _from_sequence(array)) is not None:
             return items
@@ -109,6 +110,6 @@ def items_from(given: Any) -> Items:
         )
     if array.ndim == 2 and array.dtype.kind in "OUT":
         names = [f"x{at}" for at in range(array.shape[1])]
-        table = named_table([_column(column) for column in array.T], names)
+        table = named_table([column_of(column) for column in array.T], names)
         return Items("table", table, named=False)
     return Items("array", numeric(array))

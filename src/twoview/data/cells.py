@@ -1,23 +1,19 @@
-"""What a column holds: numbers, dates, categories, text, ids or paths of pictures."""
+"""What a column holds: numbers, dates, categories, text, ids, arrays or files."""
 
 import re
 import unicodedata
-from typing import TypeAlias
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from twoview.data import dates
+from twoview.data import cell_types, dates, paths
+from twoview.data.cell_types import Column, is_numeric
 from twoview.data.numerals import MISSING, decimal_mark, marks, number
 from twoview.errors import InputError
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
-PICTURE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".ppm", ".pgm"),
-)
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|row|unnamed.*|level_\d|__index_level_\d+__)$)|[a-z]I[dD]$"
 )
@@ -32,24 +28,18 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", category_key(name))
 
 
-def is_numeric(column: Column) -> bool:
-    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    return any(check(column.type) for check in checks)
-
-
-def strings(column: Column) -> Column:
+def strings(column: Column, name: str = "") -> Column:
     """The column as text, with blanks for missing cells."""
+    if not cell_types.is_single(column.type):
+        raise cell_types.refuse_column(name, column.type)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    try:
-        return pc.cast(column, pa.large_string()).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return pa.array([str(cell) for cell in column.to_pylist()], pa.large_string())
+    return pc.cast(column, pa.large_string()).fill_null("")
 
 
-def distinct(column: Column) -> tuple[list[str], NDArray[np.int32]]:
+def distinct(column: Column, name: str = "") -> tuple[list[str], NDArray[np.int32]]:
     """The distinct texts, and each row's position among them."""
-    texts = strings(column)
+    texts = strings(column, name)
     encoded = (texts.combine_chunks() if hasattr(texts, "chunks") else texts).dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
@@ -65,13 +55,13 @@ def numbers(
     column: Column, name: str, decimal: str | None, first_row: int = 0
 ) -> NDArray[np.float64]:
     """The column's values, with NaN where missing. A cell that is neither is an error."""
-    if is_numeric(column) or decimal != ",":
+    if is_numeric(column.type) or decimal != ",":
         try:
             values = pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return np.where(np.isfinite(values), values, np.nan)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass  # Some cell is not a plain number
-    texts, codes = distinct(column)
+    texts, codes = distinct(column, name)
     mark = decimal_mark(texts[:2000]) or decimal
     if mark is None and (grouped := next((text for text in texts if "," in text), None)):
         raise InputError(
@@ -87,7 +77,7 @@ def numbers(
 
 def moments(column: Column, name: str, day_first: bool | None, first_row: int = 0) -> dates.Moments:
     """The column's dates. A cell that is neither a date nor missing is an error."""
-    texts, codes = distinct(column)
+    texts, codes = distinct(column, name)
     seconds, day_first = dates.parse(texts, name, day_first)
     for at in np.flatnonzero(np.isnan(seconds)):
         if category_key(texts[at]) not in MISSING:
@@ -100,14 +90,20 @@ def _words(text: str) -> float:
 
 
 def meaning(column: Column, name: str, chosen: bool = False) -> str:
-    """One of number, date, category, text, picture, id and empty."""
+    """One of number, date, category, text, picture, path, vector, array, id, empty and other."""
+    if cell_types.holds_files(column.type):
+        return "picture"
+    if cell_types.depth(column.type):
+        return "vector" if cell_types.vector_length(column) else "array"
+    if not cell_types.is_single(column.type):
+        return "other"
     is_id = not chosen and bool(_ID_NAME.search(name))
-    if is_numeric(column):
+    if is_numeric(column.type):
         values = numbers(column, name, ".")
         if np.isnan(values).all():
             return "empty"
         return "id" if is_id else "number"
-    texts, codes = distinct(column)
+    texts, codes = distinct(column, name)
     sample = [texts[code].strip() for code in codes[:: max(len(codes) // 300, 1)]]
     sample = [text for text in sample if text.lower() not in MISSING]
     sample = sample or [text for text in texts[:300] if text.strip().lower() not in MISSING]
@@ -115,9 +111,9 @@ def meaning(column: Column, name: str, chosen: bool = False) -> str:
         return "empty"
 
     def mostly(matches: int) -> bool:
-        return matches >= 0.8 * len(sample) or matches == len(sample) - 1 > 1
+        return paths.mostly(matches, len(sample))
 
-    if mostly(sum(text.lower().endswith(PICTURE_SUFFIXES) for text in sample)):
+    if mostly(sum(text.lower().endswith(paths.PICTURES) for text in sample)):
         return "picture"
     if is_id:
         return "id"
@@ -126,6 +122,8 @@ def meaning(column: Column, name: str, chosen: bool = False) -> str:
     if mostly(sum(bool(marks(text)) for text in sample)):
         return "number"
     variety = len(texts) / max(int((codes != (texts.index("") if "" in texts else -1)).sum()), 1)
+    if variety > 0.5 and paths.are_paths(sample, Path()):
+        return "path"
     words = float(np.mean([_words(text) for text in sample]))
     if (words >= 3 and (variety > 0.3 or len(texts) > 200)) or words >= 8:
         return "text"

@@ -1,12 +1,14 @@
 """Which columns of a table may be learned from, and as what."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from twoview.aliases import Floats
-from twoview.data import cells
-from twoview.data.items import Items
+from twoview.data import cell_types, cells
+from twoview.data.items import Items, named_table
 from twoview.errors import InputError
 
 
@@ -52,10 +54,24 @@ def meanings(items: Items, most: int = 20_000) -> dict[str, str]:
     return found
 
 
+def spread(items: Items) -> Items:
+    """With the columns `name[0]`, `name[1]`... in place of each that holds vectors."""
+    if items.form != "table" or not any(map(cell_types.depth, items.values.schema.types)):
+        return items
+    found = {}
+    for name, column in zip(items.columns, items.values.columns, strict=True):
+        if name in items.excluded or not cell_types.vector_length(column):
+            found[name] = column
+            continue
+        for at, values in enumerate(cell_types.vectors_in(column).T):
+            found[f"{name}[{at}]"] = pa.array(values)
+    return replace(items, values=named_table([*found.values()], found))
+
+
 def meaning_columns(items: Items, meaning: str) -> tuple[list[str], list[str]]:
     """The columns with this meaning, and the other columns that could be learned from."""
     if items.form != "table":
         return [], []
     found = meanings(items, 2000)
-    usable = {"number", "date", "category", "text", "picture"} - {meaning}
+    usable = {"number", "date", "category", "text", "picture", "vector"} - {meaning}
     return [n for n in found if found[n] == meaning], [n for n in found if found[n] in usable]

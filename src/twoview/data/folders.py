@@ -1,31 +1,34 @@
-"""A folder of pictures, texts or recordings, flat or by class."""
+"""A folder of pictures, texts or recordings, flat or by class; or the parts of one table."""
 
 import os
-from collections import Counter
+import re
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from twoview.aliases import Floats
-from twoview.data import cells, tables
-from twoview.data.arrays import load_array
-from twoview.data.columns import meanings
-from twoview.data.items import Dataset, Items, find_columns
+from twoview.data import recordings, tables
+from twoview.data.cell_types import is_numeric
+from twoview.data.items import Dataset, Items
 from twoview.data.labels import labels_from
 from twoview.data.numerals import marks
+from twoview.data.opening import opened
+from twoview.data.paths import CONTENTS, suffix_of
 from twoview.errors import InputError, some
 
 MAX_TEXT_LENGTH = 1_000_000
-_CONTENTS = (
-    dict.fromkeys((".csv", ".tsv", ".npy", ".parquet"), "recordings")
-    | dict.fromkeys((".txt", ".md"), "texts")
-    | dict.fromkeys(cells.PICTURE_SUFFIXES, "pictures")
+_NOT_ITEMS = {
+    *("__macosx", "@eadir", "thumbs.db", "desktop.ini", "readme.md", "readme.txt"),
+    *("_success", "_metadata", "_common_metadata"),
+}
+_SPLIT = re.compile(
+    r"(?:^|[\W_])(train|val|dev|test|eval|holdout|pred|unlabell?ed)"
+    r"(?:ing|id|idation|uation)?(?:set|data)?(?:[\W_\d]|$)"
 )
-_NOT_ITEMS = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "readme.md", "readme.txt"}
-_CLOCKS = {"t", "time", "timestamp", "times", "seconds", "sample", "step", "frame"}
+_PART = re.compile(r"(^|/)part[-.]\d|\d-of-\d|=.*/|[0-9a-f]{32}-\d")
 
 
 def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:
@@ -44,12 +47,8 @@ def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterato
             yield prefix + name
 
 
-def _suffix(name: str) -> str:
-    return name[name.rfind(".") :].lower() if "." in name else ""
-
-
 def _text(path: Path, encoding: str) -> str:
-    with tables.opened(path, encoding) as file:
+    with opened(path, encoding) as file:
         text = file.read(MAX_TEXT_LENGTH + 1)
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"{path} is longer than {MAX_TEXT_LENGTH:,} characters: split it.")
@@ -57,93 +56,105 @@ def _text(path: Path, encoding: str) -> str:
 
 
 def _holds_numbers(path: Path, encoding: str) -> bool:
-    with tables.opened(path, encoding) as file:
+    with opened(path, encoding) as file:
         words = file.read(4000).replace(",", " ").replace(";", " ").split()
     return sum(bool(marks(word)) for word in words) > 0.8 * len(words)
 
 
-def channels_of(items: Items) -> list[str]:
-    """A table's numeric columns, less its clock."""
-    names = [
-        name
-        for name, meaning in meanings(items).items()
-        if items.chosen
-        or (
-            meaning in ("number", "empty")
-            and cells.name_key(name) not in _CLOCKS
-            and not name.startswith("unnamed_")
+def items_in(paths: list[Path], content: str, encoding: str, channels: list[str]) -> Items:
+    """Files of texts or of recordings, one item each."""
+    if content == "recordings" or all(_holds_numbers(path, encoding) for path in paths[:20]):
+        return recordings.from_files(paths, encoding, channels)
+    return Items("texts", pa.array([_text(path, encoding) for path in paths], pa.large_string()))
+
+
+class Folder:
+    """Its items are the files of its commonest sort."""
+
+    def __init__(self, root: Path) -> None:
+        totals: Counter[str | None] = Counter()
+        firsts, folders = (
+            defaultdict[str | None, list[str]](list),
+            defaultdict[str | None, set[str]](set),
         )
-    ]
-    if not names:
-        raise InputError("A recording has no column of numbers: check the header and separator.")
-    return names
+        for name in _walk(str(root)):
+            totals[content := CONTENTS.get(suffix_of(name))] += 1
+            folders[content].add(name.rpartition("/")[0])
+            if totals[content] <= 5:
+                firsts[content].append(name)
+        if not (known := sorted(filter(None, totals))):
+            found = f"only files such as {some(firsts[None])}" if totals else "no files"
+            raise InputError(
+                f"{root} has {found}: give a folder of pictures, texts, numeric tables or "
+                "the parts of a Parquet table."
+            )
+        self.root, self.content = root, max(known, key=totals.__getitem__)
+        self.first, self.folders = firsts.pop(self.content)[0], folders[self.content]
+        self.left_out = totals.total() - totals[self.content]
+        self.examples = [name for names in firsts.values() for name in names]
 
+    def names(self) -> Iterator[str]:
+        return (n for n in _walk(str(self.root)) if CONTENTS.get(suffix_of(n)) == self.content)
 
-def channel_values(items: Items, names: list[str]) -> Floats:
-    """These columns as (channels, steps)."""
-    found = find_columns(items.values.column_names, names)
-    return np.stack([cells.numbers(items.values[name], name, items.decimal) for name in found])
+    def note_left_out(self) -> None:
+        if self.left_out:
+            warnings.warn(
+                f"Left out {self.left_out:,} files of {self.root} that are no {self.content}: "
+                f"{some(self.examples, 10)}{'…' * (self.left_out > len(self.examples))}.",
+                stacklevel=2,
+            )
 
+    def is_one_table(self, wants_signals: bool) -> bool:
+        """Parquet files are parts unless something says otherwise, and CSV files only Spark's."""
+        if self.content != "recordings" or suffix_of(self.first) != ".parquet":
+            return self.content == "recordings" and bool(re.search(r"(^|/)part-\d{5}", self.first))
+        if _PART.search(self.first):
+            return True
+        head = next(tables.table_parts(self.root / self.first, "utf-8"))
+        numeric = all(is_numeric(of) or pa.types.is_temporal(of) for of in head.values.schema.types)
+        by_class = len({*self.classes().values()}) > 1
+        return not wants_signals and not (numeric and (by_class or recordings.has_clock(head)))
 
-def _recordings(paths: list[Path], encoding: str, names: list[str]) -> Items:
-    values = []
-    for path in paths:
-        if path.suffix.lower() == ".npy":
-            values.append(np.asarray(load_array(path)))
-            continue
-        table = tables.read_table(path, encoding)
-        try:
-            names = names or channels_of(table)
-            values.append(channel_values(table, names))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-    return Items("arrays", values, channels=names)
+    def classes(self) -> dict[str, str]:
+        """Each folder's path, less the names of splits. A train beside a bus is still a class."""
+        inside = defaultdict[str, set[str]](set)
+        for folder in self.folders:
+            while folder:
+                folder, _, name = folder.rpartition("/")
+                inside[folder].add(name)
 
+        def label(folder: str) -> list[str]:
+            if not folder:
+                return []
+            above, _, name = folder.rpartition("/")
+            if not _SPLIT.search(name.lower()):
+                return [*label(above), name]
+            words = [found[1] for n in inside[above] if (found := _SPLIT.search(n.lower()))]
+            alone = len(inside[above]) == 1 and folder in inside
+            several = len({*words}) > 1 and 2 * len(words) >= len(inside[above])
+            return label(above) if alone or several else [*label(above), name]
 
-def _survey(root: Path) -> tuple[str, Counter[str]]:
-    """The folder's commonest sort of file, and how many files have each suffix."""
-    suffixes = Counter(map(_suffix, _walk(str(root))))
-    totals: Counter[str] = Counter()
-    for suffix in suffixes.keys() & _CONTENTS.keys():
-        totals[_CONTENTS[suffix]] += suffixes[suffix]
-    if not totals:
-        found = f"only {some(suffixes)} files" if suffixes else "no files"
-        raise InputError(f"{root} has {found}: give a folder of images, texts or recordings.")
-    return max(sorted(totals), key=totals.__getitem__), suffixes
+        return {folder: "/".join(label(folder)) for folder in self.folders}
+
+    def parts(self, encoding: str, channels: list[str], size: int | None) -> Iterator[Dataset]:
+        """Subfolders give the labels."""
+        names, content, classes = self.names(), self.content, self.classes()
+        while ids := list(islice(names, size)):
+            if content == "pictures":
+                items = Items("pictures", [f"{self.root}/{name}" for name in ids], root=self.root)
+            else:
+                items = items_in([self.root / name for name in ids], content, encoding, channels)
+                content, channels = (
+                    "texts" if items.form == "texts" else "recordings",
+                    items.channels,
+                )
+            labels = labels_from([classes[name.rpartition("/")[0]] for name in ids], "classes")
+            yield Dataset(items, ids, labels, numbered=False)
 
 
 def is_item(path: Path, root: Path) -> bool:
     """Whether reading the folder reads this file, by any name."""
-    content = _CONTENTS.get(path.suffix.lower())
-    if content is None or content != _survey(root)[0]:
+    if (content := CONTENTS.get(suffix_of(path))) is None:
         return False
-    return any(
-        path.samefile(root / name) for name in _walk(str(root)) if _suffix(name) in _CONTENTS
-    )
-
-
-def folder_parts(
-    root: Path, encoding: str, columns: list[str], size: int | None
-) -> Iterator[Dataset]:
-    """The folder's commonest sort of file. Subfolders give the labels."""
-    content, suffixes = _survey(root)
-    others = sorted(suffix for suffix in suffixes if _CONTENTS.get(suffix) != content)
-    left_out = sum(suffixes[suffix] for suffix in others)
-    notes = [f"Left out {left_out:,} files of other types: {some(others)}."] if left_out else []
-
-    names = (name for name in _walk(str(root)) if _CONTENTS.get(_suffix(name)) == content)
-    numeric = content == "recordings"
-    while ids := list(islice(names, size)):
-        if content == "pictures":
-            items = Items("pictures", [f"{root}/{name}" for name in ids], root=root)
-        else:
-            paths = [root / name for name in ids]
-            numeric = numeric or all(_holds_numbers(path, encoding) for path in paths[:20])
-            if numeric:
-                items = _recordings(paths, encoding, columns)
-                columns = items.channels
-            else:
-                texts = [_text(path, encoding) for path in paths]
-                items = Items("texts", pa.array(texts, pa.large_string()))
-        labels = labels_from([name.rpartition("/")[0] for name in ids], "classes")
-        yield Dataset(items, ids, labels, notes=notes, numbered=False)
+    folder = Folder(root)
+    return content == folder.content and any(path.samefile(root / name) for name in folder.names())

@@ -1,6 +1,6 @@
 """Data as it was read, before any kind has interpreted it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from twoview.aliases import Rows, Strings
+from twoview.aliases import Floats, Rows, Strings
+from twoview.data.cell_types import Column, plain
 from twoview.data.cells import name_key
 from twoview.data.labels import Labels
 from twoview.errors import InputError, some
@@ -36,6 +37,7 @@ class Items:
     first_row: int = 0  # Where a part of a long file starts, for messages
     named: bool = True  # False where a table's column names were made up for an array
     excluded: dict[str, str] = field(default_factory=dict)  # Columns that are no input, and why
+    periods: Floats | None = None  # The time between each recording's steps, or NaN
 
     def __len__(self) -> int:
         return int(self.values.shape[0]) if self.form == "sparse" else len(self.values)
@@ -55,13 +57,16 @@ class Items:
 
     def take(self, rows: Rows) -> "Items":
         if isinstance(self.values, list):
-            return replace(self, values=[self.values[row] for row in rows])
+            periods = None if self.periods is None else self.periods[rows]
+            return replace(self, values=[self.values[row] for row in rows], periods=periods)
         arrow = self.form in ("table", "texts")
         return replace(self, values=self.values.take(rows) if arrow else self.values[rows])
 
     def slice(self, start: int, count: int) -> "Items":
+        part = slice(start, start + count)
+        periods = None if self.periods is None else self.periods[part]
         return replace(
-            self, values=self.values[start : start + count], first_row=self.first_row + start
+            self, values=self.values[part], periods=periods, first_row=self.first_row + start
         )
 
     def sample(self, most: int) -> "Items":
@@ -91,10 +96,10 @@ class Dataset:
     same: Strings | None = None
     pair: Items | None = None
     roles: dict[str, str] = field(default_factory=dict)  # Which column gave the id, the label...
-    notes: list[str] = field(default_factory=list)
     numbered: bool = True  # The ids are positions, which change when the data is sorted
     joined_by_position: bool = False  # A file gave the labels, and nothing in it confirms them
     window_labels: tuple[LabelFile, ...] = ()  # They wait until the recordings are cut
+    clock: tuple[str, Floats] | None = None  # For a table with a row a step: its column of time
     recordings: Strings | None = None  # For windows: a hash of the recording that each is from
     spans: Rows | None = None  # For the windows of a single recording: each one's start and end
 
@@ -128,6 +133,20 @@ class Dataset:
         )
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What a run, or the options of a new one, add to reading."""
+
+    roles: dict[str, str] = field(default_factory=dict)  # Used where the data has these columns
+    kind: str = "auto"
+    window: int | None = None
+    stride: int | None = None
+    inputs: list[str] = field(default_factory=list)  # The columns or channels that the run reads
+    period: float | None = None  # Of the run's recordings, by which a window is measured; or 0
+    is_one: Callable[[tuple[int, ...]], bool] | None = None  # Whether an array is a single item
+    target: Target = "auto"  # What labels are, unless the reading says
+
+
 def pick(rows: int | Rows, most: int, seed: int | list[int] = 0) -> Rows:
     """A sorted random sample of these rows, or of so many."""
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])
@@ -147,7 +166,7 @@ def find_columns(present: Iterable[str], wanted: Iterable[str]) -> list[str]:
     return [spelling for spelling in found.values() if spelling is not None]
 
 
-def named_table(columns: list[pa.Array], names: Iterable[object]) -> pa.Table:
+def named_table(columns: list[Column], names: Iterable[object]) -> pa.Table:
     """A table with tidy, distinct column names."""
     if len(columns) > MAX_COLUMNS:
         raise InputError(
@@ -158,4 +177,4 @@ def named_table(columns: list[pa.Array], names: Iterable[object]) -> pa.Table:
     if len(set(tidy)) < len(tidy):
         twice = sorted({name for name in tidy if tidy.count(name) > 1})
         raise InputError(f"More than one column is named {some(twice)}: rename one of them.")
-    return pa.table(columns, names=tidy)
+    return pa.table([*map(plain, columns)], names=tidy)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from twoview.data import cells
+from twoview.data.cell_types import is_single
 from twoview.data.columns import meanings
 from twoview.data.items import Dataset, Items
 from twoview.errors import InputError, some
@@ -28,7 +29,7 @@ def _picture_ids(data: Dataset, other: Dataset) -> Dataset:
     if data.given_ids is None and data.items.form == "table" and other.items.form == "pictures":
         table = data.items.values
         for name in table.column_names:
-            if cells.meaning(table[name], name) == "picture":
+            if is_single(table[name].type) and cells.meaning(table[name], name) == "picture":
                 items = replace(data.items, values=table.drop_columns(name))
                 return replace(data, items=items, given_ids=table[name].to_pylist())
     return data

@@ -12,8 +12,11 @@ import pyarrow as pa
 
 from twoview.aliases import Floats, Rows
 from twoview.data import cells
+from twoview.data.cell_types import is_single
+from twoview.data.columns import spread
 from twoview.data.items import LABEL, RECODING, Dataset, Items, pick
-from twoview.data.labels import Labels, is_blank
+from twoview.data.label_values import is_blank
+from twoview.data.labels import Labels
 from twoview.data.numerals import number
 
 CHECKED = 1000  # Labelled items, and as many others
@@ -26,9 +29,13 @@ _COMMON_WORDS = {"yes", "no", "y", "n", "t", "f"}
 
 def _columns(items: Items) -> Iterator[tuple[str, pa.Array]]:
     if items.form == "table":
-        yield from zip(items.columns, items.values.columns, strict=True)
+        table = spread(items).values
+        yield from ((f.name, table[f.name]) for f in table.schema if is_single(f.type))
     elif items.channels:  # A channel that never changes is one value for its recording
-        levels = [np.where(np.ptp(signal, axis=1), np.nan, signal[:, 0]) for signal in items.values]
+        levels = [
+            np.where(np.fmax.reduce(s, 1) > np.fmin.reduce(s, 1), np.nan, s[:, 0])
+            for s in items.values
+        ]
         yield from zip(items.channels, map(pa.array, np.transpose(levels)), strict=True)
     else:
         values = items.values.toarray() if items.form == "sparse" else items.values
@@ -62,7 +69,10 @@ def _holding(items: Items, labels: Labels) -> dict[str, str]:
         texts, codes = cells.distinct(column)
         if labels.classes is not None and len(texts) > 2 * len(names) + 10:
             continue
-        filled = np.array([not is_blank(text) for text in texts])[codes]
+        gaps = {_spelling(str(gap)) for gap in labels.gaps}
+        filled = np.array([not is_blank(t) and not (gaps and _spelling(t) in gaps) for t in texts])[
+            codes
+        ]
         rows = labels.known[filled[labels.known]]
         values = labels.values[rows]
         if len(classes := np.unique(values)) < 2:

@@ -15,10 +15,12 @@ import xxhash
 
 from twoview.aliases import Rows
 from twoview.data import cells, tables
+from twoview.data.cell_types import Column, is_single, refuse_column
 from twoview.data.columns import meanings
 from twoview.data.items import Dataset, Items, LabelFile
 from twoview.data.joining import id_key, positions
-from twoview.data.labels import is_blank, labels_from
+from twoview.data.label_values import is_blank
+from twoview.data.labels import labels_from
 from twoview.data.numerals import number
 from twoview.data.writing import unguarded
 from twoview.errors import InputError, some
@@ -32,14 +34,18 @@ _ADDED = ("id", "label", "clustersize", "words")  # Columns that suggest's file 
 
 def _fingerprint(item: object) -> str:
     dense = item.toarray() if hasattr(item, "toarray") else item
+    content = dense if isinstance(dense, bytes) else np.ascontiguousarray(dense, np.float32).data
     # The letter keeps a spreadsheet from reading it as a number.
-    return "h" + xxhash.xxh3_64_hexdigest(np.ascontiguousarray(dense, np.float32).data)
+    return "h" + xxhash.xxh3_64_hexdigest(content)
 
 
-def identifying_columns(items: Items) -> dict[str, cells.Column]:
+def identifying_columns(items: Items) -> dict[str, Column]:
     """Columns by which an item is found again, wherever it has moved."""
     if items.form == "table":
-        return {n: items.values[n] for n in items.columns if cells.name_key(n) not in _ADDED}
+        found = {n: items.values[n] for n in items.columns if cells.name_key(n) not in _ADDED}
+        whole = [found.pop(n) for n in [*found] if not is_single(found[n].type)]
+        contents = (repr(row).encode() for row in zip(*(c.to_pylist() for c in whole), strict=True))
+        return found | ({"fingerprint": pa.array(map(_fingerprint, contents))} if whole else {})
     if items.form == "texts":
         return {"text": items.values}
     if items.form == "pictures" and not hasattr(items.values[0], "getexif"):
@@ -53,7 +59,7 @@ def _named(table: pa.Table, *choices: str | None) -> str | None:
     return next((names[key] for key in keys if key in names), None)
 
 
-def _texts(column: cells.Column) -> list[str]:
+def _texts(column: Column) -> list[str]:
     return [unguarded(text) for text in cells.strings(column).to_pylist()]
 
 
@@ -70,6 +76,10 @@ def open_labels(path: Path, data: Dataset, how: Reading) -> LabelFile:
         raise InputError(
             f"{path} needs the columns id and label, but has {some(table.column_names)}."
         )
+    if not is_single(table[column].type):
+        raise refuse_column(column, table[column].type)
+    # Lists and pictures beside the labels show nothing that could be compared.
+    table = table.select([field.name for field in table.schema if is_single(field.type)])
     return LabelFile(path, table, column, how.target)
 
 
@@ -79,13 +89,13 @@ def names_windows(file: LabelFile, data: Dataset) -> bool:
     return any(map(_WINDOW_ID.search, ids)) and not any(map(_WINDOW_ID.search, data.ids))
 
 
-def _decimals(column: cells.Column) -> int:
+def _decimals(column: Column) -> int:
     """The most that a cell shows, since a spreadsheet saves numbers as it shows them."""
     texts = cells.distinct(column)[0]
     return max(99 if "e" in text.lower() else len(re.sub(r"^[^.,]*.?", "", text)) for text in texts)
 
 
-def _comparable(column: cells.Column, decimals: int) -> list[str]:
+def _comparable(column: Column, decimals: int) -> list[str]:
     """Cells in a spelling that survives a spreadsheet."""
     texts, codes = cells.distinct(column)
     keys = [cells.category_key(unguarded(text)[:LONGEST_TEXT]) for text in texts]
@@ -98,11 +108,11 @@ def _comparable(column: cells.Column, decimals: int) -> list[str]:
 def _by_content(file: LabelFile, data: Dataset, guess: Rows | None) -> tuple[Rows | None, bool]:
     """Each row's item, by the columns shared with the data; and whether those tell items apart."""
 
-    def shared(items: Items) -> dict[str, cells.Column]:
+    def shared(items: Items) -> dict[str, Column]:
         found = {_named(file.table, n): c for n, c in identifying_columns(items).items()}
         return {name: column for name, column in found.items() if name and name != file.column}
 
-    def comparable(columns: Mapping[str, cells.Column]) -> dict[str, list[str]]:
+    def comparable(columns: Mapping[str, Column]) -> dict[str, list[str]]:
         return {name: _comparable(columns[name], count) for name, count in decimals.items()}
 
     if not (decimals := {n: _decimals(file.table[n]) for n in shared(data.items.slice(0, 1))}):
@@ -213,5 +223,5 @@ def joined(data: Dataset, files: Sequence[LabelFile]) -> Dataset:
                     f"{text!r}, alone or with an earlier file: keep one."
                 )
             found[row] = text
-    labels = labels_from(found, files[0].target)
+    labels = labels_from(found, files[0].target, str(files[0].path))
     return replace(data, labels=labels, joined_by_position=by_position, window_labels=())

@@ -1,25 +1,27 @@
 """Labels, of which most may be missing."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twoview.aliases import Rows, Strings
+from twoview.data.cell_types import as_array
 from twoview.data.cells import category_key
-from twoview.data.numerals import decimal_mark, number
-from twoview.errors import InputError
+from twoview.data.label_values import are_measurements, as_numbers, gaps_among, is_blank
+from twoview.data.numerals import number
+from twoview.errors import InputError, some
 from twoview.options import Target
 
 Class = str | int | float
-_UNLABELLED = {"", "?", "n/a", "#n/a", "nan", "null", "<na>", "nat"}
+_SPELLED_LIST = re.compile(r"""[\[({]\s*['"].*['"],?\s*[\])}]""")
 
 
-def _class_key(name: str) -> str:
+def class_key(name: str) -> str:
     return category_key(name).removesuffix(".0")
 
 
@@ -29,6 +31,8 @@ class Labels:
 
     values: NDArray[np.float64]
     classes: list[Class] | None
+    gaps: tuple[object, ...] = ()  # The values besides blanks that were read as no label
+    guessed: bool = False  # They are numbers, and nobody said whether those are classes
 
     @property
     def known(self) -> Rows:
@@ -57,8 +61,8 @@ class Labels:
         shown = [self.shown(row) for row in range(len(self.values))]
         if other.classes is None:  # A few whole numbers pass for classes
             return Labels(np.array([*map(number, shown)]), None)
-        place = {_class_key(str(name)): at for at, name in enumerate(other.classes)}
-        values = [place.setdefault(_class_key(n), len(place)) if n else np.nan for n in shown]
+        place = {class_key(str(name)): at for at, name in enumerate(other.classes)}
+        values = [place.setdefault(class_key(n), len(place)) if n else np.nan for n in shown]
         return Labels(np.array(values, float), [*other.classes, *[*place][len(other.classes) :]])
 
     def of(self, row: int) -> Class:
@@ -72,44 +76,57 @@ class Labels:
         return f"{value:g}" if self.classes is None else str(self.classes[int(value)])
 
 
+def _refuse_several(name: str, example: object) -> InputError:
+    return InputError(
+        f"{name} holds lists or other objects, such as {str(example)[:60]}, but an item can have "
+        "only one value there. For several labels an item, use one at a time."
+    )
+
+
 def one_each(given: object, count: int, name: str) -> list[object]:
-    values = np.asarray(given, dtype=object)
+    values = np.asarray(as_array(given) if hasattr(given, "detach") else given, dtype=object)
     values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim > 1 and len(values) == count:
+        raise _refuse_several(name, values[0].tolist())
     if values.shape != (count,):
         raise InputError(
             f"{name} has shape {values.shape} but there are {count:,} items: give one value each."
         )
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
+    found = [value.item() if getattr(value, "shape", None) == () else value for value in values]
+    for odd in {*map(type, found)} & {list, tuple, set, dict, np.ndarray}:
+        raise _refuse_several(name, next(value for value in found if type(value) is odd))
+    return found
 
 
-def is_blank(value: object) -> bool:
-    return value is None or str(value).strip().lower() in _UNLABELLED
+def _require_numbers(
+    present: list[object], values: NDArray[np.float64], counts: Rows, target: Target, name: str
+) -> None:
+    """One stray text must not turn measurements into classes."""
+    odd = np.isnan(values)
+    stray = 0 < odd.sum() <= len(odd) / 5 and are_measurements(values[~odd], counts[~odd])
+    if (target == "numbers" and odd.any()) or (target == "auto" and stray):
+        raise InputError(
+            f"{name} holds numbers, but also {some(present[at] for at in np.flatnonzero(odd))}, "
+            "which is not a number: correct or clear that, or set target to classes."
+        )
 
 
-def _are_measurements(values: NDArray[np.float64]) -> bool:
-    """Fractions are. So are many whole numbers, unless they look like codes counted from 0 or 1."""
-    if np.isnan(values).any() or len(values) < 3:
-        return False
-    codes = 0 <= values.min() <= 5 and values.max() < 2 * len(values)
-    return bool((values % 1).any()) or (len(values) > 20 and not codes)
-
-
-def labels_from(given: Sequence[object], target: Target = "auto") -> Labels | None:
+def labels_from(given: Sequence[object], target: Target = "auto", name: str = "y") -> Labels | None:
     """Spellings that differ in case or spacing are one class, under the commonest of them."""
     counts = Counter(given)
-    present = [value for value, _ in counts.most_common() if not is_blank(value)]
+    gaps = gaps_among(counts, target)
+    present = [
+        value for value, _ in counts.most_common() if not is_blank(value) and value not in gaps
+    ]
     if not present:
         return None
-    mark = decimal_mark(value for value in present[:500] if isinstance(value, str)) or "."
-    values = np.array(
-        [float(value) if isinstance(value, Real) else number(str(value), mark) for value in present]
-    )
+    if several := [value for value in present[:50] if _SPELLED_LIST.fullmatch(str(value))]:
+        raise _refuse_several(name, several[0])
+    values, sizes = as_numbers(present), np.array([counts[value] for value in present])
+    _require_numbers(present, values, sizes, target, name)
+    numeric = not np.isnan(values).any()
     classes: list[Class] | None = None
-    if target == "numbers" and np.isnan(values).any():
-        odd = present[int(np.isnan(values).argmax())]
-        raise InputError(f"The label {odd!r} is not a number: correct it, or ask for classes.")
-    if target == "classes" or (target == "auto" and not _are_measurements(values)):
-        numeric = not np.isnan(values).any()
+    if target == "classes" or (target == "auto" and not are_measurements(values, sizes)):
         keys: list[Any] = values.tolist() if numeric else [category_key(str(v)) for v in present]
         spelling = dict(zip(reversed(keys), reversed(present), strict=True))
         position = {key: at for at, key in enumerate(sorted(spelling))}
@@ -117,7 +134,8 @@ def labels_from(given: Sequence[object], target: Target = "auto") -> Labels | No
         classes = [name if isinstance(name, int | float) else str(name).strip() for name in names]
         values = np.array([position[key] for key in keys], dtype=float)
     lookup = dict(zip(present, values, strict=True))
-    return Labels(np.array([lookup.get(value, np.nan) for value in given]), classes)
+    found = np.array([lookup.get(value, np.nan) for value in given])
+    return Labels(found, classes, tuple(gaps), numeric and target == "auto")
 
 
 def keys_from(given: list[object]) -> Strings:

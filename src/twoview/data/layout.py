@@ -1,11 +1,14 @@
 """Where a table's header and data are, among titles, blank rows and totals."""
 
+import warnings
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
-from twoview.data import dates
-from twoview.data.cells import PICTURE_SUFFIXES, category_key
+from twoview.data import dates, paths
+from twoview.data.cells import category_key
 from twoview.data.numerals import MISSING, marks, number
+from twoview.errors import some
 
 TOTALS = {"total", "totals", "grand total", "sum", "subtotal", "total:"}
 
@@ -22,7 +25,7 @@ def usual_width(rows: list[list[str]]) -> tuple[int, float]:
 
 
 def _is_value(cell: str) -> bool:
-    is_path = cell.lower().endswith(PICTURE_SUFFIXES)
+    is_path = cell.lower().endswith(paths.FILES)
     return bool(marks(cell)) or dates.looks_like_one(cell) or is_path
 
 
@@ -66,7 +69,7 @@ def _is_header(row: list[str], body: list[list[str]]) -> bool:
     return not repeats and not (len(row) <= 2 and any(len(head.split()) > 4 for head in row))
 
 
-def find_header(rows: list[list[str]]) -> tuple[list[str], int]:
+def find_header(rows: list[list[str]], path: Path) -> tuple[list[str], int]:
     """The column names, and how many of these first rows come before the data."""
     width, _ = usual_width(rows)
     start = 0
@@ -74,6 +77,10 @@ def find_header(rows: list[list[str]]) -> tuple[list[str], int]:
         start += 1
     body = [row for row in rows[start + 1 :] if len(row) == len(rows[start])]
     if _is_header(rows[start], body):
+        if titles := [" ".join(filled(row)) for row in rows[:start] if filled(row)]:
+            warnings.warn(
+                f"Left out what is above the header of {path}: {some(titles)}.", stacklevel=2
+            )
         return rows[start], start + 1
     # With no header below it, a supposed title may be a data row or the header: skip nothing.
     start = next(at for at, row in enumerate(rows) if filled(row))

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from twoview.data import cells, label_columns, label_files, shaping, tables
-from twoview.data.items import LABEL, RECODING, Dataset, find_columns
+from twoview.data import cells, label_columns, label_files, paths, shaping
+from twoview.data.items import LABEL, RECODING, Dataset, Layout, find_columns
 from twoview.data.joining import aligned
 from twoview.data.labels import keys_from, labels_from, one_each
 from twoview.data.sources import Roles, existing, parts_of
 from twoview.errors import InputError, some
-from twoview.options import Reading, with_parameters
+from twoview.options import Reading, Target, with_parameters
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Given:
         """From the estimator's arguments. A string for y, same or groups names a column."""
         given = {"label": y, "same": same, "groups": groups}
         if isinstance(y, str | os.PathLike) and (
-            not isinstance(y, str) or y.lower().endswith(tables.SUFFIXES)
+            not isinstance(y, str) or paths.suffix_of(y) in paths.TABLES
         ):
             given["labels"] = str(given.pop("label"))
         named: dict[str, Any] = {r: name for r, name in given.items() if isinstance(name, str)}
@@ -56,16 +56,6 @@ class Given:
         """The files and folders that reading it opens."""
         given = self.source, self.how.pair, *self.how.label_files
         return [Path(path).expanduser() for path in given if isinstance(path, str | os.PathLike)]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a run, or the options of a new one, add to reading."""
-
-    roles: Roles = field(default_factory=dict)  # Used where the data has these columns
-    window: int | None = None
-    stride: int | None = None
-    channels: list[str] = field(default_factory=list)
 
 
 def _require_same_order(X: Any, other: Any, name: str) -> None:
@@ -92,7 +82,9 @@ def _second_view(data: Dataset, how: Reading) -> Dataset:
     usual = {role: name for role, name in data.roles.items() if role != "label"}
     usual |= {"id": how.id} if how.id else {}
     other = (
-        how.pair if isinstance(how.pair, Dataset) else next(parts_of(how.pair, own, usual, True))
+        how.pair
+        if isinstance(how.pair, Dataset)
+        else next(parts_of(how.pair, own, Layout(usual), True))
     )
     if how.id and other.items.form == "table" and "id" not in other.roles:
         find_columns(other.items.columns, [how.id])
@@ -107,11 +99,11 @@ def _series_names(values: dict[str, object]) -> Roles:
     return {role: name for role, name in names.items() if isinstance(name, str)}
 
 
-def _with_values(data: Dataset, values: dict[str, object]) -> Dataset:
+def _with_values(data: Dataset, values: dict[str, object], target: Target) -> Dataset:
     for role, given in values.items():
         cells = one_each(given, len(data), "y" if role == "label" else role)
         if role == "label":
-            data = replace(data, labels=labels_from(cells), joined_by_position=False)
+            data = replace(data, labels=labels_from(cells, target), joined_by_position=False)
         else:
             data = replace(data, **{role: keys_from(cells)})  # type: ignore[arg-type]
     return data
@@ -120,10 +112,11 @@ def _with_values(data: Dataset, values: dict[str, object]) -> Dataset:
 def load(given: Given, layout: Layout | None = None) -> Dataset:
     """All the items. Without a layout, the labels of windows wait in the result."""
     how, names, cut = _checked(given.how), _series_names(given.values), layout or Layout()
+    how = replace(how, target=cut.target) if how.target == "auto" else how
     label_names = [name for name in (how.label, names.pop("label", None)) if name]
     data = given.source
     if not isinstance(data, Dataset):
-        data = next(parts_of(data, how, cut.roles | names, whole=True))
+        data = next(parts_of(data, how, replace(cut, roles=cut.roles | names), whole=True))
     if how.pair is not None:
         data = replace(data, pair=aligned(data, _second_view(data, how)))
     if how.labels:
@@ -138,11 +131,13 @@ def load(given: Given, layout: Layout | None = None) -> Dataset:
         for role, values in given.values.items()
         if cut.window and isinstance(values, Sized) and len(values) != len(data)
     }
-    data = _with_values(data, {r: v for r, v in given.values.items() if r not in of_windows})
+    data = _with_values(
+        data, {r: v for r, v in given.values.items() if r not in of_windows}, how.target
+    )
     if label_names or given.values or not isinstance(given.source, Dataset):
         data = label_columns.marked(data, label_names)
     if cut.window:
-        data = _with_values(shaping.windows(data, cut.window, cut.stride, cut.channels), of_windows)
+        data = _with_values(shaping.windows(data, cut), of_windows, how.target)
     if layout and (data.window_labels or of_windows):
         data = label_files.joined(data, data.window_labels) if data.window_labels else data
         data = label_columns.marked(data, [])
@@ -154,7 +149,7 @@ def load_parts(given: Given, layout: Layout) -> Iterator[Dataset]:
     # A window may span two parts of a file, and a second file is joined as a whole.
     if layout.window or given.how.pair is not None:
         return iter([load(given, layout)])
-    return parts_of(given.source, _checked(given.how), layout.roles, whole=False)
+    return parts_of(given.source, _checked(given.how), layout, whole=False)
 
 
 def label_among(columns: list[str], data: Dataset, side: int, recoded: bool = True) -> str | None:

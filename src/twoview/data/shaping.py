@@ -1,5 +1,6 @@
 """Changes to what counts as an item: windows of recordings, and pictures with captions."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,16 @@ from xxhash import xxh3_64_hexdigest
 
 from twoview.aliases import Array, Floats, Rows
 from twoview.data.columns import meaning_columns
-from twoview.data.folders import channel_values, channels_of
-from twoview.data.items import Dataset, Items
+from twoview.data.items import Dataset, Items, Layout
 from twoview.data.labels import key_codes
+from twoview.data.recordings import (
+    channel_values,
+    channels_of,
+    clock_of,
+    stretching,
+    timed,
+    usual_period,
+)
 from twoview.errors import InputError, some
 
 
@@ -17,8 +25,8 @@ def recordings(items: Items) -> list[Array]:
     """Each item as (channels, steps)."""
     if items.form not in ("array", "arrays"):
         raise InputError(
-            "Signals must be arrays or a folder of numeric tables. "
-            "To cut one table into signals, give window."
+            "Signals must be arrays, a folder of numeric tables, or a table with a series in each "
+            "row. To cut a table with a step in each row into signals, give window."
         )
     found = [np.atleast_2d(values) for values in items.values]
     if any(values.ndim != 2 or not values.size for values in found):
@@ -32,27 +40,51 @@ def _commonest(values: Floats) -> float:
 
 
 def _split_table(data: Dataset, channels: list[str]) -> tuple[Items, list[Rows]]:
-    """A table with one row a step, as one recording for each group; and each one's rows."""
+    """A table with one row a step, as one recording for each group; and each step's row."""
     items = data.items
-    names = channels or channels_of(items)
+    names, clock = channels or channels_of(items), data.clock or clock_of(items)
     values = channel_values(items, names)
     groups = np.zeros(len(data), int) if data.groups is None else key_codes(data.groups)
     order = np.argsort(groups, kind="stable")
-    rows = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    signals = [values[:, run] for run in rows]
-    return Items("arrays", signals, names, excluded=items.excluded), rows
+    runs = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    found = [timed(values[:, run], clock and (clock[0], clock[1][run])) for run in runs]
+    signals, periods = [one.values for one in found], np.array([one.period for one in found])
+    rows = [run[one.rows] for run, one in zip(runs, found, strict=True)]
+    return Items("arrays", signals, names, excluded=items.excluded, periods=periods), rows
 
 
-def windows(data: Dataset, window: int, stride: int | None, channels: list[str]) -> Dataset:
+def _spans(
+    signals: list[Array], ratios: Floats, window: int, stride: int
+) -> list[tuple[int, int, int]]:
+    """Each window's recording, start and end. At another rate it lasts as long, in other steps."""
+    spans, lost = [], 0
+    for owner, (signal, ratio) in enumerate(zip(signals, ratios, strict=True)):
+        length, size = signal.shape[1], max(round(window / ratio), 2)
+        starts = (
+            np.arange(0, max(length - size, 0) + 0.5, max(stride / ratio, 1)).astype(int).tolist()
+        )
+        spans += [(owner, start, min(start + size, length)) for start in starts]
+        lost += length - spans[-1][2]
+    if lost:
+        warnings.warn(
+            f"Left out {lost:,} steps at the ends of recordings, which fill no window.",
+            stacklevel=2,
+        )
+    return spans
+
+
+def windows(data: Dataset, layout: Layout) -> Dataset:
     """Items named `recording:start-end`. A recording shorter than the window is one item."""
-    by_step = data.items.form == "table"
-    items, rows = _split_table(data, channels) if by_step else (data.items, [])
+    by_step, window = data.items.form == "table", layout.window or 0
+    items, rows = _split_table(data, layout.inputs) if by_step else (data.items, [])
     signals = recordings(items)
-    spans = [
-        (owner, start, min(start + window, signal.shape[1]))
-        for owner, signal in enumerate(signals)
-        for start in range(0, max(signal.shape[1] - window, 0) + 1, stride or window)
-    ]
+    if len(items.shape) == 1 and items.shape[0] < min(window, 16) <= len(items):
+        raise InputError(
+            f"The array would be {len(items):,} recordings of {items.shape[0]} steps: give one "
+            "recording as (1, channels, steps)."
+        )
+    ratios = stretching(items, usual_period(items) if layout.period is None else layout.period)
+    spans = _spans(signals, ratios, window, layout.stride or window)
     owners = np.array([owner for owner, _, _ in spans])
     cut = [signals[owner][:, start:end] for owner, start, end in spans]
     if by_step:
@@ -70,14 +102,23 @@ def windows(data: Dataset, window: int, stride: int | None, channels: list[str])
     if data.pair is not None and (
         by_step or data.pair.form == "arrays" or len(data.pair.shape) > 1
     ):
-        other = windows(replace(data, items=data.pair, pair=None), window, stride, [])
+        other = windows(
+            replace(data, items=data.pair, pair=None), Layout(window=window, stride=layout.stride)
+        )
         if len(other) != len(spans):
             raise InputError(f"Paired recordings, such as {some(names[:3])}, differ in length.")
         result = replace(result, pair=other.items)
     hashes = [xxh3_64_hexdigest(np.ascontiguousarray(s, np.float32).data) for s in signals]
     return replace(
         result,
-        items=Items("arrays", cut, items.channels, excluded=items.excluded),
+        items=Items(
+            "arrays",
+            cut,
+            items.channels,
+            excluded=items.excluded,
+            periods=None if items.periods is None else items.periods[owners],
+        ),
+        clock=None,
         given_ids=[f"{names[owner]}:{start}-{end}" for owner, start, end in spans],
         recordings=np.array(hashes, object)[owners],
         spans=np.array(spans)[:, 1:] if len(signals) == 1 else None,

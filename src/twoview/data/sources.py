@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from twoview.aliases import Array
-from twoview.data import cells, tables
+from twoview.data import cells, paths, recordings, tables, whole_cells
 from twoview.data.arrays import items_from, load_array, main_array
-from twoview.data.folders import folder_parts
-from twoview.data.items import Dataset, Items, find_columns
+from twoview.data.containers import unpacked
+from twoview.data.folders import Folder
+from twoview.data.items import Dataset, Items, Layout, find_columns
 from twoview.data.joining import aligned
 from twoview.data.labels import keys_from, labels_from, one_each
 from twoview.errors import InputError, some
@@ -43,12 +45,14 @@ def _annotated(
     items: Items, roles: Roles, cells_of: Callable[[str], object], reading: Reading
 ) -> Dataset:
     def values(role: str) -> list[object]:
-        return one_each(cells_of(roles[role]), len(items), roles[role])
+        return one_each(cells_of(roles[role]), len(items), f"Column {roles[role]!r}")
 
     return Dataset(
         items,
         given_ids=[str(name) for name in values("id")] if "id" in roles else None,
-        labels=labels_from(values("label"), reading.target) if "label" in roles else None,
+        labels=labels_from(values("label"), reading.target, f"Column {roles['label']!r}")
+        if "label" in roles
+        else None,
         groups=keys_from(values("groups")) if "groups" in roles else None,
         same=keys_from(values("same")) if "same" in roles else None,
         roles=roles,
@@ -56,12 +60,12 @@ def _annotated(
     )
 
 
-def _from_table(items: Items, reading: Reading, usual: Roles) -> Dataset:
+def _from_table(items: Items, reading: Reading, layout: Layout) -> Dataset:
     table, names = items.values, items.columns
     first = find_columns(names, _names(reading.columns, names))
     second = [] if reading.pair is not None else _names(reading.pair_columns, names)
     second = find_columns(names, second)
-    roles = _roles(names, reading, usual, first + second)
+    roles = _roles(names, reading, layout.roles, first + second)
     if roles.get("label") in first + second:
         raise InputError(f"{roles['label']!r} is the label, so it cannot be an input as well.")
     if both := set(first) & set(second):
@@ -75,17 +79,43 @@ def _from_table(items: Items, reading: Reading, usual: Roles) -> Dataset:
         return replace(items, values=table.select(columns), chosen=True, excluded={})
 
     view = chosen(first) if first else replace(items, values=table.select(rest))
+    view = whole_cells.opened(view, layout, reading.encoding)
     data = _annotated(view, roles, lambda name: table[name].to_pylist(), reading)
-    return replace(data, pair=chosen(second) if second else None)
+    if layout.window and view.form == "table":
+        data = replace(
+            data,
+            clock=recordings.clock_of(
+                replace(items, values=table.drop_columns([*{*roles.values()}]))
+            ),
+        )
+    pair = whole_cells.opened(chosen(second), Layout(), reading.encoding) if second else None
+    return replace(data, pair=pair)
 
 
-def _from_items(items: Items, reading: Reading, usual: Roles) -> Dataset:
+def _from_object(source: object, reading: Reading, layout: Layout, first_row: int = 0) -> Dataset:
+    source, labels = unpacked(source)
+    items = replace(items_from(source), first_row=first_row)
     if not len(items):
         raise InputError("The data has no items.")
     if items.form == "table":
-        return _from_table(items, reading, usual)
-    _refuse_columns(reading)
-    return Dataset(items)
+        data = _from_table(items, reading, layout)
+    else:
+        _refuse_columns(reading)
+        data = Dataset(whole_cells.opened(items, layout, reading.encoding))
+    if labels is None:
+        return data
+    found = one_each(labels, len(items), "The dataset's label")
+    return replace(data, labels=labels_from(found, reading.target, "The dataset's label"))
+
+
+def _stacked(source: Any, layout: Layout) -> Any:
+    """An array that is a single item, as a stack of one."""
+    is_array = isinstance(source, np.ndarray) or hasattr(source, "detach")
+    return (
+        source[None]
+        if is_array and layout.is_one and layout.is_one(tuple(source.shape))
+        else source
+    )
 
 
 def _refuse_columns(reading: Reading, *allowed: str) -> None:
@@ -117,37 +147,57 @@ def existing(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def parts_of(source: object, reading: Reading, usual: Roles, whole: bool) -> Iterator[Dataset]:
+def _from_tables(
+    parts: Iterator[Items], path: Path, reading: Reading, layout: Layout, whole: bool
+) -> Iterator[Dataset]:
+    for part in [tables.joined(parts, path)] if whole else parts:
+        yield _from_table(part, reading, layout)
+
+
+def _from_folder(path: Path, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
+    folder = Folder(path)
+    folder.note_left_out()
+    if folder.is_one_table(layout.kind == "signal"):
+        parts = tables.dataset_parts(path, [*folder.names()], reading.encoding)
+        return _from_tables(parts, path, reading, layout, whole)
+    _refuse_columns(reading, "columns")
+    channels = _names(reading.columns) or layout.inputs
+    return folder.parts(reading.encoding, channels, None if whole else PART_ITEMS)
+
+
+def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
     """The source in one piece if `whole`, or else in parts of bounded size."""
     if not isinstance(source, str | os.PathLike):
-        yield _from_items(items_from(source), reading, usual)
+        yield _from_object(_stacked(source, layout), reading, layout)
         return
     path = existing(source)
-    suffix = path.suffix.lower()
+    suffix = paths.suffix_of(path)
     if path.is_dir():
-        _refuse_columns(reading, "columns")
-        size = None if whole else PART_ITEMS
-        yield from folder_parts(path, reading.encoding, _names(reading.columns), size)
-    elif suffix in cells.PICTURE_SUFFIXES:
+        yield from _from_folder(path, reading, layout, whole)
+    elif suffix in paths.PICTURES:
         yield Dataset(Items("pictures", [path]), [path.name], numbered=False)
     elif suffix in (".npy", ".npz"):
         loaded = load_array(path)
         if isinstance(loaded, dict):
-            yield _from_archive(loaded, reading, usual)
-        elif whole or loaded.ndim < 2:
-            yield _from_items(
-                items_from(loaded[None, None] if loaded.ndim == 1 else loaded), reading, usual
-            )
+            yield _from_archive(loaded, reading, layout.roles)
+        elif (
+            (stack := loaded[None, None] if loaded.ndim == 1 else _stacked(loaded, layout))
+            is not loaded
+            or whole
+            or not loaded.ndim
+        ):
+            yield _from_object(stack, reading, layout)
         else:
             for start in range(0, len(loaded), PART_ITEMS):  # A new map, so that pages are let go
-                items = items_from(np.load(path, mmap_mode="r")[start : start + PART_ITEMS])
-                yield _from_items(replace(items, first_row=start), reading, usual)
-    elif suffix not in tables.SUFFIXES:
-        known = ", ".join((*tables.SUFFIXES, ".npy", ".npz"))
-        raise InputError(f"{path} is of a type that twoview cannot read: use a folder or {known}.")
-    elif whole:
-        yield _from_table(tables.read_table(path, reading.encoding), reading, usual)
+                part = np.load(path, mmap_mode="r")[start : start + PART_ITEMS]
+                yield _from_object(part, reading, layout, start)
+    elif suffix in paths.TABLES:
+        yield from _from_tables(
+            tables.table_parts(path, reading.encoding), path, reading, layout, whole
+        )
     else:
-        yield from (
-            _from_table(part, reading, usual) for part in tables.table_parts(path, reading.encoding)
+        known = ", ".join((*paths.TABLES, ".npy", ".npz"))
+        raise InputError(
+            f"{path} is of a type that twoview cannot read: use a folder or {known}. "
+            "A compressed table needs both suffixes, as in data.csv.gz."
         )

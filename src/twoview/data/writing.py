@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import tempfile
+import time
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -16,9 +17,11 @@ import numpy as np
 import pyarrow as pa
 
 from twoview.aliases import Floats
+from twoview.errors import InputError
 
 # A plain signed number is no formula. A guard that is already there is doubled, so it survives.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+$)'*(?:\s*[=+\-@]|[\t\r])")
+RETRY_SECONDS = 0.02, 0.1, 0.3, 0.6, 1, 2
 Part = tuple[list[str], Floats]
 
 
@@ -35,13 +38,26 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TWOVIEW_CACHE") or home / "twoview")
 
 
+def _rename(source: Path, path: Path) -> None:
+    """Windows refuses while another program has the file open, which is seldom for long."""
+    for wait in RETRY_SECONDS:
+        with suppress(PermissionError):
+            source.replace(path)
+            return
+        time.sleep(wait)
+    try:
+        source.replace(path)
+    except PermissionError:
+        raise InputError(f"Cannot replace {path}: close the program that has it open.") from None
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, partial: Path | None = None) -> Iterator[Path]:
     """A file to fill, which takes the path's place only if the block succeeds."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    partial = partial or path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
-        partial.replace(path)
+        _rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

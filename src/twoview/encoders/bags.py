@@ -129,7 +129,7 @@ class BagNet(Encoder):
     def forward(self, batch: Bags | Padded) -> Tensor:
         if isinstance(batch, Padded):
             return (self.table[batch.rows] * batch.weights[:, :, None]).sum(1)
-        dense = functional.embedding(batch.rows, self.table, sparse=True)
+        dense = functional.embedding(batch.rows, self.table, sparse=not self.table.is_mps)
         for matrix in batch.levels:
             dense = _Sum.apply(dense, matrix)
         return dense

@@ -1,9 +1,7 @@
 """Encoders that start from pretrained weights. No code is ever taken from a model's folder."""
 
-import contextlib
 import json
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,19 +15,12 @@ from twoview.errors import InputError, optional, some
 PIECE_TOKENS = 512
 
 
-@contextlib.contextmanager
-def fetching(name: str) -> Iterator[None]:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Each hub and library has errors of its own
-        cause = " ".join(str(error).split())[:300]
-        raise InputError(
-            f"The encoder {name!r} cannot be loaded: check the name. ({cause})"
-        ) from error
+def library_class(config: Json) -> Any:
+    """`_part` says if it is only a model's encoder, or an image tower with its projection."""
+    parts = {"encoder": "AutoModelForTextEncoding", "projected": "CLIPVisionModelWithProjection"}
+    return getattr(
+        optional("transformers", "pretrained"), parts.get(config.get("_part", ""), "AutoModel")
+    )
 
 
 def config_of(model: Any) -> Json:
@@ -60,9 +51,10 @@ def build(config: Json) -> nn.Module:
     """An untrained network of one of transformers' or timm's own architectures."""
     if "model_type" not in config:
         return _timm(config, pretrained=False)
-    library = optional("transformers", "pretrained")
-    model: nn.Module = library.AutoModel.from_config(
-        _library_config(config), trust_remote_code=False
+    make, settings = library_class(config), _library_config(config)
+    is_auto = hasattr(make, "from_config")
+    model: nn.Module = (
+        make.from_config(settings, trust_remote_code=False) if is_auto else make(settings)
     )
     return model.float()
 
@@ -167,10 +159,14 @@ class ImageBackbone(Backbone):
         self.mean, self.spread = (nn.Buffer(torch.tensor(x).view(-1, 1, 1)) for x in (mean, spread))
 
     def forward(self, batch: Tensor) -> Any:
-        found = self.model((batch - self.mean) / self.spread)
+        inputs = {}
+        if self.config.get("model_type") == "vit_mae":  # It would shuffle the patches at random
+            count = self.model.embeddings.patch_embeddings.num_patches  # type: ignore[union-attr]
+            inputs["noise"] = torch.arange(count, device=batch.device).expand(batch.shape[0], -1)  # type: ignore[arg-type]
+        found = self.model((batch - self.mean) / self.spread, **inputs)
         if isinstance(found, Tensor):
             return found
-        pooled = found.get("pooler_output")
+        pooled = found.get(self.config.get("_output", "pooler_output"))
         return found.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
 
 

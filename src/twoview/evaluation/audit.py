@@ -11,7 +11,6 @@ from twoview.evaluation.splits import Splits
 from twoview.kinds.abilities import HasTransforms
 from twoview.kinds.base import AnyKind
 from twoview.multiview import redundancy
-from twoview.objectives import OBJECTIVES
 from twoview.pairs import Source
 from twoview.representations.base import Representation, device_of
 from twoview.training.job import Job
@@ -66,7 +65,7 @@ def _transforms(encoder: Representation, source: Source, rows: Rows, splits: Spl
 def audit(job: Job, found: Comparison, untrained: Representation) -> list[str]:
     """The transforms are judged by the `untrained` encoder, since training hides their harm."""
     source, plan, splits, lines = job.source, job.plan, found.splits, []
-    softmax = OBJECTIVES[plan.objective].link == "softmax"
+    softmax = job.objective.link == "softmax"
     if splits.for_classes and plan.steps and softmax and plan.rule != "labelled":
         lines.append(_false_negatives(splits.values))
     paired = len(source.kinds) == 2

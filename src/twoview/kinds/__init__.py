@@ -5,7 +5,7 @@ from twoview.errors import InputError, choose
 from twoview.kinds.base import AnyKind, Request
 from twoview.kinds.image.kind import Image
 from twoview.kinds.image.pretrained import PretrainedImage
-from twoview.kinds.signal import Signal
+from twoview.kinds.signal.kind import Signal
 from twoview.kinds.table.kind import Table
 from twoview.kinds.table.sparse import SparseTable
 from twoview.kinds.text.kind import Text

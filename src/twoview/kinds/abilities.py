@@ -1,5 +1,6 @@
 """What a kind may offer besides its core. Each is optional, and is found with `isinstance`."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -81,6 +82,22 @@ class HasChannels(Protocol):
 
     @property
     def channels(self) -> list[str]: ...
+
+    @property
+    def period(self) -> float:
+        """The time between steps, or 0 if that is unknown."""
+
+
+@runtime_checkable
+class Stacks(Protocol):
+    def is_one(self, shape: tuple[int, ...]) -> bool:
+        """Whether an array of this shape is a single item, and not a stack of them."""
+
+
+@runtime_checkable
+class TakesTransforms(Protocol):
+    def forms(self, item: Any) -> Iterator[tuple[Any, Callable[[Any], Any]]]:
+        """The item as a one-argument `views` may want it, and what makes an item of its result."""
 
 
 @runtime_checkable

@@ -12,8 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from twoview.losses.inputs import Ids, Number, matrices, row_keys, strangers, unit
+from twoview.losses.gathering import gather_rows
+from twoview.losses.inputs import Ids, Number, extra_negatives, matrices, row_keys, strangers, unit
 from twoview.losses.primitives import log_sum_exp, pair_sum
+from twoview.losses.tiles import EMPTY
 
 __all__ = [
     "byol",
@@ -43,16 +45,42 @@ def _two_views(
     return (first * second).sum(1), negative.view(2, -1)
 
 
+def _extra(anchors: Tensor, negatives: Tensor, temperature: Number, gather: bool) -> Tensor:
+    """Each anchor's log-sum-exp over extra negatives, which stay with their own process."""
+    anchors, negatives = extra_negatives(anchors, negatives)
+    anchors = unit(anchors, temperature)
+    others = unit(negatives.flatten(0, -2), temperature)
+    if not len(others) or not len(anchors):
+        found = 0 * anchors.sum(1) + EMPTY
+    elif negatives.ndim == 3:
+        found = (others.view_as(negatives) * anchors[:, None]).sum(2).logsumexp(1)
+    else:
+        found = log_sum_exp(anchors, others, temperature, 0, None, None, False)[0][: len(anchors)]
+    return gather_rows(found) if gather else found
+
+
 def nt_xent(
-    a: Tensor, b: Tensor, temperature: Number = 0.1, *, ids: Ids = None, gather: bool = False
+    a: Tensor,
+    b: Tensor,
+    temperature: Number = 0.1,
+    *,
+    negatives: Tensor | None = None,
+    ids: Ids = None,
+    gather: bool = False,
 ) -> Tensor:
     """SimCLR's loss (Chen et al. 2020): -log(exp(s_ij/t) / Σ_{k≠i} exp(s_ik/t)) over 2N views.
+
+    Extra `negatives` join the sum of both views: (M, d) for every pair, as a queue does, or
+    (N, k, d) for each pair its own.
 
     >>> round(nt_xent(torch.eye(2), torch.eye(2), temperature=1.0).item(), 4)
     0.5514
     """
-    keys, (a, b) = row_keys(ids, a, gather), matrices(a, b, gather=gather)
-    positive, negative = _two_views(a, b, temperature, keys, gather)
+    keys, (first, second) = row_keys(ids, a, gather), matrices(a, b, gather=gather)
+    positive, negative = _two_views(first, second, temperature, keys, gather)
+    if negatives is not None:
+        extra = [_extra(view, negatives, temperature, gather) for view in (a, b)]
+        negative = torch.logaddexp(negative, torch.stack(extra))
     return _softplus(negative - positive).mean()
 
 
@@ -99,6 +127,7 @@ def supcon(
 ) -> Tensor:
     """Supervised contrast (Khosla et al. 2020, L_out): log Σ_{k≠i} exp(s_ik/t) - mean_p s_ip/t.
 
+    `z` is (n, d), or (n, views, d) with one label and id for each item's views.
     Rows that are alone in their class are negatives only. If all are, the loss is 0.
 
     >>> round(supcon(torch.eye(3)[[0, 1, 1, 2]], torch.tensor([0, 1, 1, 2]), 1.0).item(), 4)
@@ -106,6 +135,9 @@ def supcon(
     """
     keys, classes = row_keys(ids, z, gather), row_keys(labels, z, gather)
     assert classes is not None
+    if z.ndim == 3:
+        keys = None if keys is None else keys.repeat_interleave(z.shape[1])
+        classes, z = classes.repeat_interleave(z.shape[1]), z.flatten(0, 1)
     z = unit(matrices(z, gather=gather)[0], temperature)
     others, _ = log_sum_exp(z, None, temperature, len(z), keys, classes, gather)
     positives = len(z) - 1 - strangers(classes, z)
@@ -116,18 +148,29 @@ def supcon(
 
 
 def info_nce(
-    a: Tensor, b: Tensor, temperature: Number = 0.1, *, ids: Ids = None, gather: bool = False
+    a: Tensor,
+    b: Tensor,
+    temperature: Number = 0.1,
+    *,
+    negatives: Tensor | None = None,
+    ids: Ids = None,
+    gather: bool = False,
 ) -> Tensor:
     """CLIP's loss (Radford et al. 2021): -log(exp(s_ii/t) / Σ_k exp(s_ik/t)), both ways.
+
+    Extra `negatives` are false partners of `b`'s kind, so they join the sums of `a`'s rows alone:
+    (M, d) for every row, as a queue does, or (N, k, d) for each row its own.
 
     >>> x = torch.eye(2)[[0, 0, 1]]
     >>> round(info_nce(x, x, 0.01).item(), 4), round(info_nce(x, x, 0.01, ids=[0, 0, 1]).item(), 4)
     (0.4621, 0.0)
     """
-    keys, (a, b) = row_keys(ids, a, gather), matrices(a, b, gather=gather)
-    a, b = unit(a, temperature), unit(b, temperature)
-    negative = torch.stack(log_sum_exp(a, b, temperature, len(a), keys, None, gather))
-    return _softplus(negative - (a * b).sum(1)).mean()
+    keys = row_keys(ids, a, gather)
+    first, second = (unit(rows, temperature) for rows in matrices(a, b, gather=gather))
+    rows, columns = log_sum_exp(first, second, temperature, len(first), keys, None, gather)
+    if negatives is not None:
+        rows = torch.logaddexp(rows, _extra(a, negatives, temperature, gather))
+    return _softplus(torch.stack([rows, columns]) - (first * second).sum(1)).mean()
 
 
 def sigmoid(

@@ -24,6 +24,21 @@ def matrices(*given: Tensor, gather: bool) -> list[Tensor]:
     return widened
 
 
+def extra_negatives(anchors: Tensor, negatives: Tensor) -> tuple[Tensor, Tensor]:
+    count, width = anchors.shape
+    if (
+        negatives.shape[-1:] != (width,)
+        or negatives.shape[:-2] not in ((), (count,))
+        or negatives.ndim < 2
+    ):
+        raise ValueError(
+            f"The negatives must be (M, {width}) or ({count}, k, {width}), "
+            f"not {tuple(negatives.shape)}."
+        )
+    dtype = torch.promote_types(anchors.dtype, torch.float32)
+    return anchors.to(dtype), negatives.to(dtype)
+
+
 def row_keys(keys: Ids, rows: Tensor, gather: bool) -> Tensor | None:
     """Ids or labels as one int64 a row."""
     if keys is None:

@@ -2,7 +2,8 @@
 
 Each is a registered operator, so `torch.compile` keeps it whole rather than unrolling its tiles.
 The pair (i, j) is left out where i ≡ j modulo `period`, or where the ids are equal and the
-labels, if given, are not. A process takes its share of the tiles, and the shares are joined here.
+labels, if given, are not. With period 0 every pair counts, and the sides may differ in length.
+A process takes its share of the tiles, and the shares are joined here.
 """
 
 import os
@@ -25,7 +26,7 @@ _PAIRS = "Tensor a, Tensor? b, int period, Tensor? ids, Tensor? labels, int rank
 
 def _register(name: str, arguments: str, shapes: Callable[..., list[Tensor]]) -> None:
     def run(a: Tensor, *rest: Any) -> Any:
-        fused = os.environ.get("TWOVIEW_TRITON") == "1" and a.dtype == torch.float32
+        fused = os.environ.get("TWOVIEW_TRITON") == "1" and a.dtype == torch.float32 and rest[1]
         backend = import_module("twoview.losses.fused") if fused else tiles
         with torch.autocast(a.device.type, enabled=False):
             return getattr(backend, name)(tiles.Pairs(a, *rest[:6]), *rest[6:])
@@ -42,7 +43,10 @@ def _like(*tensors: Tensor) -> list[Tensor]:
 _register(
     "log_sums",
     "bool bounded, bool keep",
-    lambda a, *rest: [a.new_empty(2, len(a)), a.new_empty(len(a) * rest[-1], len(a))],
+    lambda a, b, *rest: [
+        a.new_empty(2, max(len(a), 0 if b is None else len(b))),
+        a.new_empty(len(a) * rest[-1], len(a)),
+    ],
 )
 _register(
     "log_sums_backward",
@@ -60,7 +64,7 @@ class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor | None, rule: Any, bounded: bool) -> Any:
         # A batch that is one tile keeps it for the backward pass.
-        keep = bounded and len(a) <= tiles.tile_size(a) and rule[-1] == 1
+        keep = bounded and len(a) <= tiles.tile_size(a) and rule[-1] == 1 and rule[0] > 0
         sums, kept = torch.ops.twoview.log_sums(a, b, *rule, bounded, keep)
         ctx.save_for_backward(a, b, sums, kept)
         ctx.rule, ctx.bounded = rule, bounded

@@ -45,21 +45,27 @@ class Pairs(NamedTuple):
     def right(self) -> Tensor:
         return self.a if self.b is None else self.b
 
+    @property
+    def longest(self) -> int:
+        return max(len(self.a), len(self.right))
+
     def tiles(self) -> Iterator[tuple[slice, slice]]:
         """This process's tiles. Of a symmetric matrix, only the upper triangle is visited."""
-        count = len(self.a)
-        size = min(tile_size(self.a), math.ceil(count / self.world))
-        spans = [slice(at, at + size) for at in range(0, count, size)]
+        size = min(tile_size(self.a), math.ceil(self.longest / self.world))
+
+        def spans(start: int, count: int) -> Iterator[slice]:
+            return (slice(at, min(at + size, count)) for at in range(start, count, size))
+
         every = (
             (rows, columns)
-            for index, rows in enumerate(spans)
-            for columns in spans[index if self.b is None else 0 :]
+            for rows in spans(0, len(self.a))
+            for columns in spans(rows.start if self.b is None else 0, len(self.right))
         )
         return islice(every, self.rank, None, self.world)
 
     def mask(self, tile: Tensor, rows: slice, columns: slice, value: float) -> Tensor:
         """Overwrite the entries of the pairs that are left out."""
-        for shift in (-self.period, 0, self.period):
+        for shift in (-self.period, 0, self.period) if self.period else ():
             offset = rows.start - columns.start + shift
             if -tile.shape[0] < offset < tile.shape[1]:
                 tile.diagonal(offset).fill_(value)
@@ -92,7 +98,7 @@ def _exp2(bits: Tensor) -> Tensor:
 def log_sums(pairs: Pairs, bounded: bool, keep: bool) -> list[Tensor]:
     """The log-sum-exp of each row and column, and the only tile if it is to be kept."""
     left = pairs.a * LOG2_E
-    sums = left.new_full((2, len(left)), 0.0 if bounded else EMPTY)
+    sums = left.new_full((2, pairs.longest), 0.0 if bounded else EMPTY)
     of_rows, of_columns = sums[0], sums[0 if pairs.b is None else 1]
     tile = left
     for rows, columns in pairs.tiles():

@@ -56,7 +56,7 @@ class Redundancy:
             Estimate(self.eps_z, *self.eps_z_interval),
         )
         return (
-            f"ε_X = {x:.3g}, ε_Z = {z:.3g}; bound {self.bound:.3g}, of {self.explained:.3g} "
+            f"eps_x = {x:.3g}, eps_z = {z:.3g}; bound {self.bound:.3g}, of {self.explained:.3g} "
             f"explained. {self.advice} This is an estimate, and depends on the predictors used "
             "(linear and kernel ridge regression)."
         )

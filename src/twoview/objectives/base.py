@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 from twoview.aliases import Json, Rows
 from twoview.encoders.base import Batch, Encoder
+from twoview.errors import InputError
 from twoview.plan import Plan
 
 Metrics = dict[str, Tensor]  # The loss, and whatever else is worth watching
@@ -39,6 +40,18 @@ def as_pairs(outputs: list[Tensor]) -> Tensor:
 
 
 class Objective(nn.Module):
+    """Heads and a loss. Subclass it, and give the class to `Embedder` as `objective`.
+
+    `part_loss` gets both views' outputs as (pairs, dimensions), and gives a "loss" and any other
+    metrics. Override `head`, `outputs` or `after_step` for more, as BYOL does.
+
+    >>> class Sharper(Objective):
+    ...     def part_loss(self, a, b, temperature, known):
+    ...         return {"loss": twoview.losses.nt_xent(a, b, temperature / 2, gather=known.gather)}
+    >>> twoview.Embedder(objective=Sharper, steps=2, verbose=False).fit(X).plan_.objective
+    'Sharper'
+    """
+
     defaults: ClassVar[Json] = {}
     settings: ClassVar[tuple[str, ...]] = ("temperature",)  # The options that only some take
     # How the product of `factors` relates to the density ratio: it is the ratio, its `logit`
@@ -82,7 +95,7 @@ class Objective(nn.Module):
             yield first, second, temperature
 
     def part_loss(self, a: Tensor, b: Tensor, temperature: float, known: Known) -> Metrics:
-        raise NotImplementedError
+        raise InputError(f"The objective {type(self).__name__} needs a method part_loss, or loss.")
 
     def loss(self, outputs: Tensor, known: Known) -> Metrics:
         found = [self.part_loss(*part, known) for part in self.parts(outputs)]
@@ -90,7 +103,11 @@ class Objective(nn.Module):
 
     def chance(self, pairs: int) -> float:
         """The loss of the best model that ignores its input."""
-        raise NotImplementedError
+        device = next(self.parameters(), torch.empty(0)).device
+        constant = torch.ones(pairs, 2, self.width, device=device)
+        labels = torch.arange(pairs, device=device) if self.uses_labels else None
+        with torch.no_grad():
+            return float(self.loss(constant, Known(labels=labels))["loss"].nan_to_num())
 
     def space(self, projected: Tensor, side: int) -> Tensor:
         """A head's output as vectors that can be compared, across the two sides too."""

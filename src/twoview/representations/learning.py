@@ -83,8 +83,9 @@ def finished(network: Network, job: Job, dim: int | None) -> Towers:
     return replace(model, pca=_pca(model, job, dim), critic=_critic(network, job))
 
 
-def cross_fit(job: Job, modules: Modules, dim: int | None, closed_form: bool) -> list[Fold]:
+def cross_fit(job: Job, modules: Modules, dim: int | None) -> list[Fold]:
     """None if the items are too few, or if a fold diverges."""
+    closed_form = job.objective.closed_form
     count = 5 if closed_form and job.cheap and len(job.rows) <= SMALL_DATA else 2
     fold = folds(count, job.together[job.rows], np.random.default_rng([job.plan.seed, 5]))
     sizes, found = np.bincount(fold), []

@@ -23,7 +23,7 @@ USUAL_SECONDS = 150  # That a pass over the pool may take
 
 def speed(device: torch.device) -> float:
     """Operations a second. It is not measured, so that a default run is the same on any CPU."""
-    return 160e9 if device.type == "cpu" else 5e12
+    return {"cpu": 160e9, "mps": 1e12}.get(device.type, 5e12)
 
 
 @dataclass(eq=False)

@@ -10,10 +10,10 @@ from twoview.aliases import Floats, Rows
 from twoview.data import shaping
 from twoview.data.arrays import items_from
 from twoview.data.cells import name_key
-from twoview.data.items import Dataset, Items
+from twoview.data.items import Dataset, Items, Layout
 from twoview.data.label_files import LONGEST_TEXT, identifying_columns
+from twoview.data.opening import opened
 from twoview.data.reading import read
-from twoview.data.tables import opened
 from twoview.errors import InputError
 from twoview.evaluation.probes import nearest, unit
 from twoview.kinds.abilities import HasChannels, HasColumns, HasWords, Shows
@@ -39,7 +39,7 @@ def recognisable(kind: AnyKind, data: Dataset) -> Columns:
     """What a person needs to label the items, and what lets `--labels` find them again."""
     found = identifying_columns(data.items)
     if data.items.form == "table":
-        inputs = {*map(name_key, kind.inputs[:MOST_COLUMNS])}
+        inputs = {"fingerprint", *map(name_key, kind.inputs[:MOST_COLUMNS])}
         found = {name: cells for name, cells in found.items() if name_key(name) in inputs} or found
     elif not data.numbered:
         found = {}
@@ -59,7 +59,10 @@ def recognisable(kind: AnyKind, data: Dataset) -> Columns:
 def _query_file(kind: AnyKind, path: Path) -> Items:
     items = read(path).items
     if isinstance(kind, HasChannels) and items.form == "table":
-        return shaping.windows(Dataset(items), len(items), None, kind.channels).items
+        if not kind.channels:
+            return items.slice(0, 1)
+        whole = Layout(window=60 * len(items), inputs=kind.channels, period=0)
+        return shaping.windows(Dataset(items), whole).items
     if items.form == "array" and not isinstance(kind, HasColumns) and len(items.shape) < 3:
         return items_from(items.values[None]) if len(items) > 1 else items
     return items.slice(0, 1)

@@ -5,30 +5,29 @@ from dataclasses import replace
 from itertools import product
 
 from twoview.aliases import Json
-from twoview.data.reading import Given
+from twoview.data.items import Dataset
 from twoview.errors import choose
-from twoview.objectives import OBJECTIVES
+from twoview.objectives import named
 from twoview.options import Options
 from twoview.representations.contrastive import EMBEDDING
-from twoview.run.fit import fit, read_for_fit
+from twoview.run.fit import fit
 from twoview.training.presets import PRESETS
 
 SECONDS = 20.0
 
 
 def compare(
-    given: Given,
+    data: Dataset,
     options: Options,
-    objectives: Sequence[str],
+    objectives: Sequence[object],
     views: Sequence[str],
     presets: Sequence[str],
 ) -> list[Json]:
     """One row for each combination, best first where there are labels."""
-    for name in objectives:
-        choose("objective", name, OBJECTIVES)
+    for objective in objectives:
+        named(objective)
     for name in presets:
         choose("preset", name, PRESETS)
-    data = read_for_fit(given, options)
     if not (objectives or views or presets):
         objectives = (
             ["simclr", "debiased", "byol"] if data.pair is None else ["clip", "logistic", "cca"]
@@ -45,7 +44,8 @@ def compare(
         if run.stopped and not isinstance(run.stopped, Exception):
             raise run.stopped
         verdict = run.verdict
-        row = choice | {"verdict": "diverged" if run.stopped else verdict.status}
+        row = {name: getattr(given, "__name__", given) for name, given in choice.items()}
+        row |= {"verdict": "diverged" if run.stopped else verdict.status}
         if verdict.scores:
             row |= dict(zip(("score", "low", "high"), verdict.scores[EMBEDDING], strict=True))
             row["best_baseline"] = max(

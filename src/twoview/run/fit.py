@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from twoview import objectives
 from twoview import options as all_options
 from twoview.data import shaping
-from twoview.data.items import Dataset
-from twoview.data.reading import Given, Layout, load
+from twoview.data.items import Dataset, Layout
+from twoview.data.reading import Given, load
 from twoview.errors import InputError
 from twoview.evaluation import health, scoring
 from twoview.hardware import pick_device
 from twoview.kinds.base import AnyKind
 from twoview.messages import VERBOSE, say
-from twoview.objectives import OBJECTIVES
 from twoview.options import Options
 from twoview.pairs import Source
 from twoview.plan import Plan
@@ -31,6 +31,7 @@ from twoview.representations.fixed import Cached, FixedEncoder
 from twoview.representations.learning import Fold
 from twoview.run import blending, judging, resuming, saving
 from twoview.run import folder as run_folder
+from twoview.run.label_checks import tell_labels
 from twoview.run.resuming import Earlier
 from twoview.run.run import Run
 from twoview.run.schema import Setup
@@ -51,15 +52,17 @@ def _say(options: Options, *lines: object, result: bool = False) -> None:
 
 def read_for_fit(given: Given, options: Options) -> Dataset:
     options = all_options.checked(options)
-    data = load(given, Layout(window=options.window, stride=options.stride))
+    kind = "signal" if options.window else options.kind
+    data = load(given, Layout({}, kind, options.window, options.stride, target=options.target))
     if len(data) < 2:
         raise InputError(f"Contrast needs at least 2 items, and there is {len(data)} (1 sample).")
     return shaping.captioned(data) if options.kind == "auto" else data
 
 
 def _job(data: Dataset, options: Options, before: Setup | None, device: torch.device) -> Job:
-    objective = before.plan.objective if before else planning.pick_objective(data, options)
-    rule = planning.pick_rule(data, objective)
+    known = before and isinstance(options.objective, str) and before.plan.objective
+    name, objective = objectives.named(known or planning.pick_objective(data, options))
+    rule = planning.pick_rule(data, name, objective)
     if before is None:
         kinds, shared, defaults = agreed(
             lambda: planning.fit_kinds(data, options, objective, device)
@@ -67,31 +70,34 @@ def _job(data: Dataset, options: Options, before: Setup | None, device: torch.de
     elif len(kinds := before.kinds) != len(data.sides):
         resuming.require_same_data({"second view": ""}, {})
     second = (f"Paired with {kind.describe()}." for kind in kinds[1:])
-    _say(options, *data.notes, f"{len(data):,} items: {kinds[0].describe()}.", *second)
+    _say(options, f"{len(data):,} items: {kinds[0].describe()}.", *second)
+    tell_labels(data)
     prepared = [kind.hold(items) for kind, items in zip(kinds, data.sides, strict=True)]
     source = Source(data, kinds, prepared, options.views if callable(options.views) else None)
     if before:
-        return Job.of(source, before.plan, device)
+        return Job.of(source, before.plan, device, objective)
     seed = secrets.randbits(32) if options.random_state is None else options.random_state
-    job = Job.of(source, Plan(objective, rule, len(data), agreed(lambda: seed), shared), device)
+    job = Job.of(
+        source, Plan(name, rule, len(data), agreed(lambda: seed), shared), device, objective
+    )
     # A closed form is cross-fitted, and on little data needs every item.
-    few = OBJECTIVES[objective].closed_form and len(data) < 500
+    few = objective.closed_form and len(data) < 500
     # A tenth of a single recording would seldom hold two classes.
     share = 5 if rule == "labelled" and data.spans is not None else 10
     held_out = [] if few else splitting.held_out(job.together, job.plan.seed, share)
     start = replace(job.plan, held_out=held_out)
-    plan = agreed(lambda: planning.make_plan(start, options, kinds, defaults, device))
+    plan = agreed(lambda: planning.make_plan(start, objective, options, kinds, defaults, device))
     return replace(job, plan=plan, rows=np.delete(job.rows, plan.held_out))
 
 
-def _learns_from_more_than_items(plan: Plan) -> bool:
-    return plan.rule != "augment" and bool(plan.steps or OBJECTIVES[plan.objective].closed_form)
+def _learns_from_more_than_items(job: Job) -> bool:
+    return job.plan.rule != "augment" and bool(job.plan.steps or job.objective.closed_form)
 
 
 def _cross_fits(job: Job) -> bool:
     """For the PMI of a critic that is trained for it, or to judge small paired data."""
-    plan, objective, labels = job.plan, OBJECTIVES[job.plan.objective], job.source.data.labels
-    if plan.rule == "labelled" or not _learns_from_more_than_items(plan):
+    plan, objective, labels = job.plan, job.objective, job.source.data.labels
+    if plan.rule == "labelled" or not _learns_from_more_than_items(job):
         return False
     if objective.closed_form or (
         objective.estimates_ratio
@@ -150,7 +156,8 @@ def _train(
     chunks = f" in chunks of {plan.chunk_size:,}" if plan.chunk_size < plan.batch_size else ""
     _say(
         options,
-        f"Training {plan.objective} with encoder {setup.kinds[0].network} on {job.device} "
+        f"Training {plan.objective} with encoder {setup.kinds[0].network} on {job.device}"
+        f"{', which twoview is not tested on' * (job.device.type == 'mps')} "
         f"({plan.precision}): {'up to ' * plan.stop_early}{plan.steps:,} steps "
         f"of {plan.batch_size:,}{chunks}; {len(plan.held_out):,} items held out"
         + (f"; resuming at step {monitor.done:,}." if monitor.done else "."),
@@ -170,7 +177,7 @@ def _train(
 def _remember(model: Towers, job: Job, folds: list[Fold]) -> scoring.TrainingRecord:
     """This also gives the critic the mutual information that the folds measured."""
     source, plan, labels = job.source, job.plan, job.source.data.labels
-    if not _learns_from_more_than_items(plan):
+    if not _learns_from_more_than_items(job):
         return scoring.remember(source, job.together, [])
     # The items on which training was stopped have reached every model.
     chosen_on = np.array(plan.stopping_rows if plan.stop_early else [], np.int64)
@@ -206,7 +213,10 @@ def _learn(
 
 
 def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.device) -> Run:
-    began, modules = time.perf_counter(), user_modules(given.encoder, given.pair_encoder)
+    began, modules = (
+        time.perf_counter(),
+        user_modules(given.encoder, given.pair_encoder, given.objective),
+    )
     options = planning.with_preset(given)
     job = _job(data, options, before.setup if before else None, device)
     digests = resuming.digests(job.source, job.plan.rule == "labelled")
@@ -230,7 +240,7 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
     model, folds, blend = learning.finished(network, job, options.dim), [], None
     try:
         if cross_fits and not stopped:
-            folds = learning.cross_fit(job, modules, options.dim, network.objective.closed_form)
+            folds = learning.cross_fit(job, modules, options.dim)
         if default.pretrained and not stopped:
             _say(options, f"Embedding with {default.pretrained.frozen.describe()}.")
         if not stopped:
@@ -261,7 +271,7 @@ def fit(data: Dataset, options: Options) -> Run:
             if folder:
                 stack.enter_context(run_folder.writing(folder))
                 if options.resume:
-                    return resuming.earlier(folder, all_options.saved(options))
+                    return resuming.earlier(folder, all_options.saved(options), options.objective)
                 if not options.overwrite:
                     run_folder.require_empty(folder)
             return None

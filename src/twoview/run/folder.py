@@ -18,6 +18,7 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from twoview.aliases import Json
+from twoview.data.writing import replacing
 from twoview.encoders.base import Weights
 from twoview.errors import InputError
 
@@ -45,13 +46,15 @@ def writing(folder: Path) -> Iterator[None]:
     """Be the folder's only writer. The system frees the lock if the process is killed."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: give a folder for the run.")
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         held = FileLock(folder / ".twoview.lock").acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"Another program is writing the run in {folder}: wait for it, or use another folder."
         ) from None
+    except OSError as error:
+        raise InputError(f"The run in {folder} cannot be written ({error.strerror}).") from None
     with held:
         yield
 
@@ -65,15 +68,14 @@ def require_empty(folder: Path) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    # A fixed name, so that what a killed writer left is written over.
+    with (
+        replacing(path, path.with_name(f".{path.name}.partial")) as partial,
+        partial.open("wb") as file,
+    ):
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def discard(folder: Path, what: str, keep: str | None = None) -> None:
@@ -82,7 +84,8 @@ def discard(folder: Path, what: str, keep: str | None = None) -> None:
     for path in folder.glob(f"*{what}-*.safetensors*"):
         name = path.name.removeprefix(".").removesuffix(".partial")
         if name != keep and _TENSOR_FILE.fullmatch(name):
-            path.unlink()
+            with suppress(PermissionError):  # Windows keeps an open file, until the next save
+                path.unlink()
 
 
 def save(folder: Path, what: str, document: Json, tensors: Weights) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from twoview.aliases import Rows
 from twoview.data.items import pick
+from twoview.data.label_account import guess
 from twoview.errors import InputError
 from twoview.evaluation.audit import audit
 from twoview.evaluation.comparison import Comparison
@@ -62,6 +63,8 @@ def _details(run: Run, job: Job, pool: Rows | None) -> list[str]:
         )
     if unknown := run.representation().unknown(job.source.side(0)):
         details.append(f"{unknown:,} of the items are empty or hold nothing known.")
+    if (labels := job.source.data.labels) and (guessed := guess(labels)):
+        details.append(guessed)
     if run.classifier:
         details.append(f"The run keeps a predictor from {run.classifier.basis}.")
     if run.model.paired and critic and critic.information:

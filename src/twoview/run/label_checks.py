@@ -3,14 +3,23 @@
 import numpy as np
 
 from twoview.data.items import Dataset
+from twoview.data.label_account import account, note_near_matches
 from twoview.data.labels import Labels
 from twoview.data.reading import label_among
 from twoview.errors import InputError
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.kinds.base import AnyKind
+from twoview.messages import VERBOSE, say
 from twoview.pairs import Source
 
 MOST_CLASSES = 1000
+
+
+def tell_labels(data: Dataset) -> None:
+    if data.labels and len(data.labels.known):
+        if VERBOSE.get():
+            say(account(data.labels))
+        note_near_matches(data.labels)
 
 
 def usable_labels(data: Dataset) -> Labels:

@@ -39,18 +39,18 @@ def save_checkpoint(folder: Path, setup: schema.Setup, history: History, state: 
     run_folder.save(folder, CHECKPOINT, setup.entry() | {"history": history}, state)
 
 
-def earlier(folder: Path, options: Json) -> Earlier | None:
+def earlier(folder: Path, options: Json, objective: object) -> Earlier | None:
     """The run to go on with, if the folder holds one."""
     what = next((name for name in (CHECKPOINT, RUN) if run_folder.holds(folder, name)), None)
     if what is None:
         return None
-    document, tensors = schema.read(folder, what)
+    document, tensors = schema.read(folder, what, objective)
     with schema.understanding(folder):
         setup, history = schema.Setup.of(document), document["history"]
     changed = [
         f"{name} was {setup.options.get(name)!r} and is now {value!r}"
         for name, value in options.items()
-        if setup.options.get(name) != value
+        if setup.options.get(name, value) != value
     ]
     if changed:
         raise InputError(f"Cannot resume: {'; '.join(changed)}. Undo that, or use another folder.")

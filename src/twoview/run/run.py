@@ -9,9 +9,10 @@ import numpy as np
 
 from twoview.aliases import Floats, Json
 from twoview.data.cells import name_key
-from twoview.data.items import Dataset, Items, pick
+from twoview.data.items import Dataset, Items, Layout, pick
+from twoview.data.label_account import note_new_classes
 from twoview.data.labels import Class
-from twoview.data.reading import Given, Layout, load, load_parts
+from twoview.data.reading import Given, load, load_parts
 from twoview.data.sources import Roles
 from twoview.data.writing import Part
 from twoview.errors import InputError
@@ -19,10 +20,11 @@ from twoview.evaluation import scores
 from twoview.evaluation.comparison import Comparison, Subject
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.evaluation.verdict import Method, Verdict
-from twoview.kinds.abilities import HasChannels
+from twoview.kinds.abilities import HasChannels, Stacks
 from twoview.kinds.base import COSTLY_BYTES, AnyKind
 from twoview.labelling.classifier import Classifier, Predictions
 from twoview.messages import say
+from twoview.options import Target
 from twoview.pairs import Source
 from twoview.plan import Plan
 from twoview.report.evidence import Evidence
@@ -31,7 +33,7 @@ from twoview.representations.contrastive import Towers
 from twoview.representations.learning import SMALL_DATA
 from twoview.representations.pretrained import pretrained_in
 from twoview.run import blending, browsing, rounds, schema, two_views
-from twoview.run.label_checks import require_same_order, require_unseen, usable_labels
+from twoview.run.label_checks import require_same_order, require_unseen, tell_labels, usable_labels
 from twoview.training.monitor import History
 
 LONG_WAIT = 30  # Seconds
@@ -57,6 +59,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.dim: int | None = self.setup.options["dim"]
+        self.target: Target = self.setup.options.get("target", "auto")
 
     @property
     def model(self) -> Towers:
@@ -92,9 +95,12 @@ class Run:
     def _layout(self, side: int) -> Layout:
         roles = {role: name for role, name in self.roles.items() if role != "label"}
         kind, options = self.kinds[side if self.model.paired else 0], self.setup.options
-        if isinstance(kind, HasChannels):
-            return Layout(roles, options["window"], options["stride"], kind.channels)
-        return Layout(roles)
+        is_one = kind.is_one if isinstance(kind, Stacks) else None
+        layout = Layout(roles, kind.name, inputs=kind.inputs, is_one=is_one, target=self.target)
+        if not isinstance(kind, HasChannels):
+            return layout
+        cut = {name: options[name] for name in ("window", "stride")}
+        return replace(layout, inputs=kind.channels, period=kind.period, **cut)
 
     def read(self, given: Given, side: int = 0) -> Dataset:
         """As the training data was read: with its columns' roles, its windows and its pairs."""
@@ -128,7 +134,14 @@ class Run:
         for prepared, rows in pieces(representation, parts()):
             yield [ids.popleft() for _ in rows], representation.dense(prepared, rows)
 
-    def _require_fair_labels(self, data: Dataset, scored: bool) -> None:
+    def _require_fair_labels(
+        self, data: Dataset, scored: bool, known: list[Class] | None = None
+    ) -> None:
+        """`known` are the classes that a probe for this test data learns."""
+        tell_labels(data)
+        if data.labels:
+            kept = self.classifier.classes if self.classifier else None
+            note_new_classes(data.labels, known or kept, of_test=bool(known))
         require_unseen(self.kinds, data, scored)
         require_same_order(self.kinds[0], self.record, data)
 
@@ -141,7 +154,7 @@ class Run:
         kept = np.union1d(rows, pick(len(data), min(others, blending.pool_size(embedding))))
         source, other = Source.of(data.take(kept), self.kinds), None
         if test:
-            self._require_fair_labels(test, True)
+            self._require_fair_labels(test, True, labels.classes)
             if test.labels is None:
                 raise InputError("The test data has no labels: give them as for the training data.")
             test = replace(test, labels=test.labels.numbered_as(labels)).take(
@@ -167,7 +180,11 @@ class Run:
         self.labels = [(ids[row], labels.of(row)) for row in labels.sample(MOST_LEARNED)]
 
     def predict(self, data: Dataset, relearn: bool, keep: bool = False) -> Predictions:
-        """From the data's own labels if `relearn`, and otherwise by the kept predictor."""
+        """By the kept predictor, unless told to `relearn` from the data's own labels.
+
+        So the folders of new data are not taken for classes when the run has a predictor.
+        """
+        relearn = relearn or bool(data.labels and not self.classifier)
         classifier = self.learn(data) if relearn else self.classifier
         if classifier is None:
             raise InputError(
@@ -239,6 +256,7 @@ class Run:
         return two_views.pmi(self.model, self.record, data)
 
     def transfer(self, data: Dataset, labelled: Dataset) -> Predictions:
+        tell_labels(labelled)
         return two_views.transfer(
             self.model, data.items, labelled.sides[-1], usable_labels(labelled)
         )

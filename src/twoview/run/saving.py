@@ -100,8 +100,9 @@ def save(run: Run, folder: Path, overwrite: bool = False, update: bool = False) 
     agreed(work)
 
 
-def open_run(folder: Path, modules: Modules = (None, None), device: str = "auto") -> Run:
-    document, tensors = schema.read(folder, run_folder.RUN)
+def open_run(folder: Path, modules: Modules | None = None, device: str = "auto") -> Run:
+    modules = modules or Modules()
+    document, tensors = schema.read(folder, run_folder.RUN, modules.objective)
     with schema.understanding(folder):
         setup, saved = schema.Setup.of(document), document["classifier"]
         archive = Reader(tensors, setup.kinds, modules)

@@ -20,7 +20,7 @@ from twoview.labelling.classifier import Classifier
 from twoview.labelling.spreading import Spread
 from twoview.multiview.critic import Critic
 from twoview.multiview.statistics import Estimate
-from twoview.objectives import OBJECTIVES
+from twoview.objectives import saved_as
 from twoview.plan import Plan
 from twoview.representations import FORMS
 from twoview.representations.archive import Reader, Writer
@@ -67,13 +67,17 @@ def _require(folder: Path, what: str, name: str, known: Container[str], table: s
         )
 
 
-def read(folder: Path, what: str) -> tuple[Json, Weights]:
+def read(folder: Path, what: str, objective: object) -> tuple[Json, Weights]:
     """A run or a checkpoint, in the current format."""
     document, tensors = run_folder.load(folder, what)
     with understanding(folder):
         if document["format"] == 1:
             document = format_1.migrated(document, tensors)
-        _require(folder, "objective", document["plan"]["objective"], OBJECTIVES, "OBJECTIVES")
+        if saved_as(name := document["plan"]["objective"], objective) is None:
+            raise InputError(
+                f"The run in {folder} needs the objective {name!r}, which is not registered: "
+                "open it in Python, with twoview.load(run, objective=its_class)."
+            )
         for view in document["views"]:
             _require(folder, "kind", view["type"], KINDS, "KINDS")
         for entry in document.get("representations", ()):
@@ -126,7 +130,8 @@ def model_from(saved: Json, plan: Plan, archive: Reader) -> Towers:
     kinds, critic, pca = archive.kinds, saved["critic"], saved["pca"]
 
     def network() -> Network:
-        return Network(make_encoders(kinds, plan.shared, archive.modules, False), plan, len(kinds))
+        encoders = make_encoders(kinds, plan.shared, archive.modules, False)
+        return Network(encoders, plan, len(kinds), archive.modules.objective)
 
     if critic:
         first, second = map(archive.array, critic["landmarks"])

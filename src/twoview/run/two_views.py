@@ -17,6 +17,8 @@ from twoview.evaluation.identity import GROUP, identify
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.labelling.classifier import Predictions, named
 from twoview.multiview.redundancy import MOST_LABELS, Redundancy
+from twoview.objectives.linear import LinearCCA
+from twoview.objectives.own import OwnLoss
 from twoview.options import Options
 from twoview.pairs import Source, pair_prints
 from twoview.representations import learning
@@ -25,6 +27,7 @@ from twoview.representations.contrastive import Factors, Towers
 from twoview.representations.learning import Fold
 from twoview.training import planning, splitting
 from twoview.training.job import Job
+from twoview.training.network import Modules
 
 
 def _cross_fit(
@@ -33,12 +36,14 @@ def _cross_fit(
     """No folds unless most of the training pairs are here, and the run holds all that it takes."""
     plan, unseen = model.network.plan, np.flatnonzero(~trained)[:1000].tolist()
     held_out = unseen if len(unseen) >= splitting.LEAST_HELD_OUT else []
-    job = Job.of(source, replace(plan, held_out=held_out), model.network.device)
+    objective = type(model.network.objective)
+    job = Job.of(source, replace(plan, held_out=held_out), model.network.device, objective)
     job = replace(job, rows=np.flatnonzero(trained))
     needs_code = any("custom" in (kind.network, kind.views) for kind in model.kinds)
+    needs_code |= issubclass(objective, OwnLoss)
     if needs_code or plan.rule != "paired" or 2 * trained.sum() < plan.items - len(plan.held_out):
         return job, []
-    return job, learning.cross_fit(job, (None, None), dim, model.network.objective.closed_form)
+    return job, learning.cross_fit(job, Modules(objective=objective), dim)
 
 
 def refitted(
@@ -142,7 +147,7 @@ def redundancy(
     if data.labels is None or data.pair is None:
         raise InputError("Redundancy needs both views and some labels.")
     data = data.take(data.labels.sample(MOST_LABELS))
-    kinds = planning.fit_kinds(data, Options(kind=kind), "cca", torch.device("cpu"))[0]
+    kinds = planning.fit_kinds(data, Options(kind=kind), LinearCCA, torch.device("cpu"))[0]
     source, rows = Source.of(data, kinds), np.arange(len(data))
     scope = scoring.scoring_rule(TrainingRecord(), identify(source, rows), data.labels)
     return pair_redundancy(source, rows, scope.groups)

@@ -16,8 +16,7 @@ from twoview.encoders.base import Batch
 from twoview.errors import InputError
 from twoview.kinds.abilities import HasColumns
 from twoview.kinds.base import COSTLY_BYTES
-from twoview.objectives import OBJECTIVES
-from twoview.objectives.base import Known, Metrics
+from twoview.objectives.base import Known, Metrics, Objective
 from twoview.pairs import RULES, Draw, Rule, Source
 from twoview.plan import Plan
 from twoview.training import splitting
@@ -39,9 +38,12 @@ class Job:
     copies: Rows
     together: Rows  # Equal for items that stay on one side of a split
     device: torch.device
+    objective: type[Objective]
 
     @classmethod
-    def of(cls, source: Source, plan: Plan, device: torch.device) -> "Job":
+    def of(
+        cls, source: Source, plan: Plan, device: torch.device, objective: type[Objective]
+    ) -> "Job":
         """One that trains on all the items that the plan does not hold out."""
         copies, rows = (
             splitting.copies(source),
@@ -54,10 +56,11 @@ class Job:
             copies,
             splitting.together(source, copies, plan.rule == "labelled"),
             device,
+            objective,
         )
 
     def rule(self, rows: Rows | list[int], size: int) -> Rule:
-        masks = not OBJECTIVES[self.plan.objective].estimates_ratio and self._has_copies
+        masks = not self.objective.estimates_ratio and self._has_copies
         rows, ids = np.asarray(rows, np.int64), self.copies if masks else None
         return RULES[self.plan.rule](self.source.data, rows, size, self.plan.seed, ids)
 
@@ -99,7 +102,11 @@ class Job:
             encoder.calibrate(
                 kind.plain(prepared, rows[max(kind.batches(prepared, rows), key=len)])
             )
-        network = Network(encoders, self.plan, len(self.source.kinds)).to(self.device).eval()
+        network = (
+            Network(encoders, self.plan, len(self.source.kinds), modules.objective)
+            .to(self.device)
+            .eval()
+        )
         share_weights(network)
         return network
 
@@ -108,6 +115,14 @@ class Job:
         size = min(self.plan.chunk_size if self.plan.chunk_size > 16 else 16, 512)
         parts = (draw.part(slice(at, at + size)) for at in range(0, len(draw.first), size))
         return [[view.to(self.device) for view in self.source.views(part)] for part in parts]
+
+    def _pinned(self, batch: Batch) -> Batch:
+        """A copy to a GPU overlaps other work only from pinned memory."""
+        return (
+            batch.pin_memory()
+            if self.device.type == "cuda" and isinstance(batch, Tensor)
+            else batch
+        )
 
     def trainer(self, network: Network) -> Trainer:
         plan, rule = self.plan, self.rule(self.rows, self.plan.batch_size)
@@ -123,7 +138,7 @@ class Job:
                 for at in chunks or [0]
             }
             if len(makers) == 1:  # Made now, on the thread that runs ahead of the device
-                makers = {at: make().copy for at, make in makers.items()}
+                makers = {at: [*map(self._pinned, make())].copy for at, make in makers.items()}
 
             def loss(outputs: Tensor) -> Metrics:
                 return network.objective.loss(outputs[:count], self.known(draw, True, mine))

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from twoview.encoders.base import Batch, prefixed, section
-from twoview.hardware import ahead
+from twoview.hardware import ahead, seed
 from twoview.losses.gathering import place
 from twoview.plan import Plan
 from twoview.training.optimiser import Optimiser, schedule
@@ -64,11 +64,7 @@ class Trainer:
 
     def _forward(self, step: int, batch: Step, chunk: int) -> Tensor:
         views = [view.to(self.device, non_blocking=True) for view in batch.chunks[chunk]()]
-        on_gpu = self.device.type == "cuda"
-        generator = (
-            torch.cuda.default_generators[self.device.index] if on_gpu else torch.default_generator
-        )
-        generator.manual_seed(hash((self.plan.seed, step, chunk)) % (1 << 63))
+        seed(self.device, hash((self.plan.seed, step, chunk)) % (1 << 63))
         with torch.autocast(self.device.type, torch.bfloat16, self.plan.precision == "bfloat16"):
             outputs: Tensor = self.module(views)
         return outputs.float()

@@ -93,7 +93,7 @@ class Monitor:
         if self.stopper:
             self.stopper.check(step + 1)
         finished = step + 1 >= self.trainer.plan.steps or bool(self.stopper and self.stopper.done)
-        if self.trainer.device.type == "cuda" and (step + 1) % GPU_STEPS_A_LOOK and not finished:
+        if self.trainer.device.type != "cpu" and (step + 1) % GPU_STEPS_A_LOOK and not finished:
             return False
         self._read()
         if self.seconds and not finished:

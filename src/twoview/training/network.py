@@ -1,14 +1,24 @@
 """The encoders and the objective's heads, as one module."""
 
+import copy
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from twoview.encoders.base import Batch, Code, Encoder, Group, trainable
 from twoview.kinds.base import AnyKind
-from twoview.objectives import OBJECTIVES
+from twoview.objectives import saved_as
+from twoview.objectives.own import OwnLoss
 from twoview.plan import Plan
 
-Modules = tuple[Code | None, Code | None]  # The user's own encoders, for each view
+
+class Modules(NamedTuple):
+    """The user's own code: an encoder for each view, and an objective or a loss."""
+
+    first: Code | None = None
+    second: Code | None = None
+    objective: Code | None = None
 
 
 def make_encoders(
@@ -18,18 +28,23 @@ def make_encoders(
     return [kind.encoder(module, fresh) for kind, module in towers[: 1 if shared else 2]]
 
 
-def user_modules(encoder: object, pair_encoder: object) -> Modules:
+def user_modules(encoder: Any, pair_encoder: Any, objective: Any) -> Modules:
     """The second view takes the first one's module, unless it has its own."""
-    first = encoder if callable(encoder) else None
-    return first, pair_encoder if callable(pair_encoder) else first
+    given = encoder, pair_encoder, objective
+    first, second, objective = (one if callable(one) else None for one in given)
+    return Modules(first, first if second is None else second, objective)
 
 
 class Network(nn.Module):
-    def __init__(self, encoders: list[Encoder], plan: Plan, sides: int) -> None:
+    def __init__(self, encoders: list[Encoder], plan: Plan, sides: int, own: Code | None) -> None:
         super().__init__()
         self.towers = encoders
         self.encoders = nn.ModuleList(encoders)
-        self.objective = OBJECTIVES[plan.objective](plan, encoders, sides)
+        objective = saved_as(plan.objective, own)
+        assert objective is not None
+        self.objective = objective(plan, encoders, sides)
+        if isinstance(self.objective, OwnLoss):
+            self.objective.function = copy.deepcopy(own) if isinstance(own, nn.Module) else own
 
     def forward(self, views: list[Batch]) -> Tensor:
         return self.objective.outputs(self.towers, views)

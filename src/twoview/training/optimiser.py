@@ -102,10 +102,12 @@ class Optimiser:
 
     def _rows(self, weight: nn.Parameter, gradient: Tensor, rate: float) -> None:
         """Adagrad with one sum for each row, on the rows of a sparse gradient alone."""
-        rows, values = gradient._indices()[0], gradient._values()
-        if not (rows.is_cpu and bool((rows.diff() > 0).all())):
-            gradient = gradient.coalesce()
-            rows, values = gradient.indices()[0], gradient.values()
+        if not gradient.is_sparse:  # As on Apple's GPU
+            rows, values = torch.arange(len(weight), device=weight.device), gradient
+        else:
+            if not (gradient.is_cpu and bool((gradient._indices()[0].diff() > 0).all())):
+                gradient = gradient.coalesce()
+            rows, values = gradient._indices()[0], gradient._values()
         sums = self._slot(weight, "sums", weight.shape[:1])
         sums[rows] = total = sums[rows] + values.norm(dim=1).square_() / values.shape[1]
         weight.index_add_(0, rows, values.mul_((-rate / (total.sqrt() + 1e-10))[:, None]))

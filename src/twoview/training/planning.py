@@ -15,7 +15,8 @@ from twoview.hardware import has_bfloat16
 from twoview.kinds import has_pretrained, kind_for
 from twoview.kinds.base import AnyKind, Request
 from twoview.losses.gathering import place
-from twoview.objectives import OBJECTIVES
+from twoview.objectives.base import Objective
+from twoview.objectives.own import temperature_of
 from twoview.options import Options
 from twoview.pairs import RULES
 from twoview.plan import Plan
@@ -40,8 +41,7 @@ def _name(given: object) -> str:
     return "custom" if not isinstance(given, str) else "auto" if given == "scratch" else given
 
 
-def _requests(data: Dataset, options: Options, objective: str | None, gpu: bool) -> list[Request]:
-    chosen = OBJECTIVES[objective or "simclr"]
+def _requests(data: Dataset, options: Options, chosen: type[Objective], gpu: bool) -> list[Request]:
     pairs = options.epochs and options.epochs * len(data)
     first = Request(
         kind="signal" if options.window and options.kind == "auto" else options.kind,
@@ -76,22 +76,22 @@ def _requests(data: Dataset, options: Options, objective: str | None, gpu: bool)
     return [first, second]
 
 
-def pick_objective(data: Dataset, options: Options) -> str:
-    choose("objective", options.objective, {"auto": None} | OBJECTIVES)
+def pick_objective(data: Dataset, options: Options) -> object:
     if options.objective != "auto":
         return options.objective
     if data.pair is None:
         return "simclr"
     names = set(
-        map(lambda s, w: kind_for(s, w).name, data.sides, _requests(data, options, None, False))
+        map(
+            lambda s, w: kind_for(s, w).name, data.sides, _requests(data, options, Objective, False)
+        )
     )
     wants_network = options.steps or options.epochs or _name(options.encoder) != "auto"
     small = names == {"table"} and len(data) < FEWEST_PAIRS_FOR_A_NETWORK and not wants_network
     return "cca" if small or (options.steps == 0 and len(names) == 2) else "clip"
 
 
-def pick_rule(data: Dataset, objective: str) -> str:
-    chosen = OBJECTIVES[objective]
+def pick_rule(data: Dataset, objective: str, chosen: type[Objective]) -> str:
     if chosen.closed_form and data.pair is None:
         raise InputError(f"{objective} needs two views of each item: give pair or pair_columns.")
     rule = "same" if data.same is not None else "augment" if data.pair is None else "paired"
@@ -101,7 +101,7 @@ def pick_rule(data: Dataset, objective: str) -> str:
 
 
 def fit_kinds(
-    data: Dataset, options: Options, objective: str, device: torch.device
+    data: Dataset, options: Options, objective: type[Objective], device: torch.device
 ) -> tuple[list[AnyKind], bool, Json]:
     """Each view's kind, whether they share an encoder, and what they ask of the plan."""
     for side, items in enumerate(data.sides):
@@ -144,8 +144,9 @@ def _chunk_size(batch_size: int, kinds: list[AnyKind], device: torch.device) -> 
     return math.ceil(share / math.ceil(share / max(small // pair_bytes, 8)))
 
 
-def _note_unused(options: Options, objective: str, kinds: list[AnyKind]) -> None:
-    chosen = OBJECTIVES[objective]
+def _note_unused(
+    options: Options, objective: str, chosen: type[Objective], kinds: list[AnyKind]
+) -> None:
     unused = [name for name in ("temperature", "class_prior") if name not in chosen.settings]
     unused += ["steps", "epochs", "batch_size", "chunk_size", "learning_rate"] * chosen.closed_form
     unused += ["pair_kind", "pair_encoder"] * (len(kinds) == 1)
@@ -156,11 +157,15 @@ def _note_unused(options: Options, objective: str, kinds: list[AnyKind]) -> None
 
 
 def make_plan(
-    start: Plan, options: Options, kinds: list[AnyKind], of_kinds: Json, device: torch.device
+    start: Plan,
+    objective: type[Objective],
+    options: Options,
+    kinds: list[AnyKind],
+    of_kinds: Json,
+    device: torch.device,
 ) -> Plan:
     """`start` holds what follows from the data alone. With `max_time`, a trial sets the steps."""
-    objective = OBJECTIVES[start.objective]
-    _note_unused(options, start.objective, kinds)
+    _note_unused(options, start.objective, objective, kinds)
     values = (
         objective.defaults | of_kinds | (PRESETS[options.preset].plan if options.preset else {})
     )
@@ -168,8 +173,8 @@ def make_plan(
         name: getattr(options, name)
         for name in ("batch_size", "learning_rate", "class_prior", "steps")
     }
-    if options.temperature:
-        asked["temperatures"] = [options.temperature]
+    if temperature := options.temperature or temperature_of(options.objective):
+        asked["temperatures"] = [temperature]
     if options.dim and len(kinds) == 2:
         asked["head_width"] = options.dim
     plan = replace(start, **values | {name: v for name, v in asked.items() if v is not None})

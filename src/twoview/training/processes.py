@@ -10,6 +10,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from twoview.errors import InputError
+from twoview.hardware import share_cores
 from twoview.losses.gathering import gather_rows, place
 
 T = TypeVar("T")
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 def join(device: torch.device) -> None:
     if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized():
+        share_cores()
         if device.type == "cuda":
             torch.cuda.set_device(device)
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,8 @@ def cached(
         for old in path.parent.glob("*.pixels"):
             stale = time.time() - old.stat().st_mtime > KEPT_DAYS * 86400
             if stale or (old.name.startswith(family) and old != path):
-                old.unlink(missing_ok=True)
+                with suppress(OSError):  # Windows keeps a file that another process has mapped
+                    old.unlink()
         if shutil.disk_usage(path.parent).free < size:
             raise InputError(
                 f"The decoded images need {size >> 20:,} MB in {path.parent}: free some space, "

@@ -76,7 +76,7 @@ class FrozenImage(Frozen):
 
     def to_export(self, items: Items) -> Tensor:
         shape = pixels.Format(**self.format)
-        found = shape.load(pixels.sources(items, self.column), may_cache=False)
+        found = shape.decoded(pixels.sources(items, self.column))
         scaled = (found * np.float32(1 / (shape.white - shape.black))).clip(0, 1)
         return torch.from_numpy(scaled).permute(0, 3, 1, 2).contiguous()
 

@@ -6,6 +6,7 @@ because Numba checks signed ones for wrap-around, which prevents that.
 """
 
 import math
+from functools import partial
 from typing import Any, TypeVar
 
 import numba
@@ -24,9 +25,11 @@ ZERO, ONE = f32(0), f32(1)
 
 def jit(function: Function) -> Function:
     # No `parallel`: it would load a second OpenMP runtime. Callers bring their own threads.
-    compiled: Function = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(
-        function
-    )
+    compile_ = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
+    try:
+        compiled: Function = compile_(cache=True)(function)
+    except RuntimeError:  # No folder for the cache can be written
+        compiled = compile_()(function)
     return compiled
 
 

@@ -1,26 +1,31 @@
 """Images, with an encoder trained from scratch."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from twoview.aliases import Floats, Json, Keys, Rows
+from twoview.data.cell_types import as_array, holds_files
 from twoview.data.columns import meaning_columns
 from twoview.data.items import Items
 from twoview.encoders import resnet
 from twoview.encoders.base import Code, Custom, Encoder
 from twoview.encoders.convnet import PictureNet
+from twoview.errors import InputError, some
 from twoview.hardware import ahead
 from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import DenseKind, Request, hashes
 from twoview.kinds.image import pixels
 from twoview.kinds.image.decoding import Pixels, decode
 from twoview.kinds.image.frozen import FrozenImage
+from twoview.kinds.image.pixels import as_bytes
 from twoview.kinds.image.presets import PRESETS, Recipe, one_at_a_time
+from twoview.losses.gathering import place
 
 BUILT_IN = ("convnet", *resnet.BLOCKS)
 SMALLEST_SIDE = 16  # For the default network, whose last maps are an eighth of it
@@ -28,7 +33,9 @@ SMALLEST_SIDE = 16  # For the default network, whose last maps are an eighth of 
 
 def _widths(side: float, request: Request) -> list[int]:
     """One more stage for each doubling of the side, and wider ones for a larger budget."""
-    pairs_a_second = (40_000 if request.gpu else 700 * torch.get_num_threads()) * (32 / side) ** 2
+    pairs_a_second = (40_000 if request.gpu else 700 * torch.get_num_threads() * place()[1]) * (
+        32 / side
+    ) ** 2
     pairs = request.pairs or (request.seconds or 60) * min(pairs_a_second, 100_000)
     base = 64 if pairs < 1e6 else 128 if pairs < 4e6 else 256
     early = max(round(math.log2(side / 32)), 0)
@@ -53,7 +60,8 @@ class Image(DenseKind[Pixels]):
     def claims(cls, items: Items, request: Request) -> bool:
         if items.form not in ("array", "arrays"):
             pictures, others = meaning_columns(items, "picture")
-            alone = request.kind == cls.name or len(others) < 2
+            embedded = any(holds_files(items.values[name].type) for name in pictures)
+            alone = request.kind == cls.name or len(others) < 2 or embedded
             return items.form == "pictures" or (bool(pictures) and alone)
         shape = np.shape(items.values[0])
         square = len(shape) == 2 and shape[0] == shape[1] >= 8 and items.form == "array"
@@ -61,7 +69,13 @@ class Image(DenseKind[Pixels]):
 
     @classmethod
     def survey(cls, items: Items, request: Request) -> tuple[str | None, pixels.Format]:
-        column = next(iter(meaning_columns(items, "picture")[0]), None)
+        columns = meaning_columns(items, "picture")[0]
+        column = columns[0] if columns else None
+        if len(columns) > 1:
+            raise InputError(
+                f"The columns {some(columns)} all hold pictures: choose with --columns, "
+                "and --pair-columns for a second view."
+            )
         height, width, *levels = pixels.survey(pixels.sources(items, column))
         side = math.sqrt(height * width)
         if request.encoder == "custom":  # It may be built for this very size
@@ -114,7 +128,8 @@ class Image(DenseKind[Pixels]):
         discards = (
             f", which discard {PRESETS[self.views].discards}" if self.views in PRESETS else ""
         )
-        return f"images at {width}×{height}×{channels}; views {self.views!r}{discards}"
+        source = f" from {self.column!r}" if self.column else ""
+        return f"images{source} at {width}×{height}×{channels}; views {self.views!r}{discards}"
 
     @property
     def inputs(self) -> list[str]:
@@ -184,7 +199,42 @@ class Image(DenseKind[Pixels]):
 
     def item(self, items: Items, row: int) -> Pixels:
         [source] = pixels.sources(items.take(np.array([row])), self.column)
-        return np.array(source if isinstance(source, np.ndarray) else decode(source))
+        return np.array(source if isinstance(source, np.ndarray) else decode(source).pixels)
+
+    def forms(self, item: Pixels) -> Iterator[tuple[Any, Code]]:
+        """As torchvision takes it: a Pillow image, or floats from 0 to 1 with channels first."""
+        from PIL import Image as Pillow
+
+        shape = self._format
+        item = pixels.upright(item, shape.channels)
+
+        def restored(view: Any) -> Pixels:
+            found = decode(view).pixels if hasattr(view, "getexif") else as_array(view)
+            found = pixels.upright(found, shape.channels)
+            if found.shape[2] not in (1, item.shape[2], shape.channels):
+                raise ValueError(f"they give the shape {found.shape}")
+            if found.dtype == np.uint8:
+                return (
+                    found
+                    if shape.dtype == np.uint8
+                    else found * (1 / 255 / self._unit) + shape.black
+                )
+            if found.min() < -0.75 or found.max() > 2:
+                raise InputError("The views must give values from 0 to 1: do not normalise them.")
+            found = found / self._unit + shape.black
+            return as_bytes(found) if shape.dtype == np.uint8 else found
+
+        levels = shape.levels(item, from_file=False)
+        if item.shape[2] in (1, 3) and shape.white in (1, 255) and not shape.black:
+            small = item if item.dtype == np.uint8 else as_bytes(levels * self._unit * 255)
+            yield Pillow.fromarray(small[..., 0] if item.shape[2] == 1 else small), restored
+        yield torch.from_numpy(levels * self._unit).permute(2, 0, 1), restored
+
+    def is_one(self, shape: tuple[int, ...]) -> bool:
+        channels = self._format.channels
+        if len(shape) != 3:
+            return len(shape) == 2
+        return shape[2] <= 4 or (channels > 1 and channels in (shape[0], shape[2]))
 
     def simple(self, prepared: Pixels, rows: Rows) -> Floats:
         size = min(self._format.height, 16), min(self._format.width, 16)
@@ -196,7 +246,7 @@ class Image(DenseKind[Pixels]):
         rows = np.array([row])
         batch = self.plain(prepared, rows) if key is None else self.view(prepared, rows, key)
         shown = batch[0, : 3 if batch.shape[1] >= 3 else 1].permute(1, 2, 0).numpy()
-        return Sample(picture=(shown.clip(0, 1) * 255).round().astype(np.uint8))
+        return Sample(picture=as_bytes(shown * 255))
 
     def export_example(self, count: int, generator: torch.Generator) -> Example:
         height, width, channels = self._format.shape

@@ -1,5 +1,7 @@
 """Bringing pictures of any size, depth and channel count to one format."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -7,23 +9,45 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from twoview.data import cells
+from twoview.data import cells, paths
+from twoview.data.cell_types import holds_files
+from twoview.data.columns import meaning_columns
 from twoview.data.items import Items, find_columns
-from twoview.errors import InputError
+from twoview.errors import InputError, some
 from twoview.hardware import ahead
 from twoview.kinds.image import cache
-from twoview.kinds.image.decoding import MAX_CHANNELS, Pixels, decode
+from twoview.kinds.image.decoding import MAX_CHANNELS, Decoded, Embedded, Pixels, decode
 
 T = TypeVar("T")
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
+def as_bytes(levels: Pixels) -> Pixels:
+    return levels.round().clip(0, 255).astype(np.uint8)
+
+
+def _in_column(items: Items, name: str) -> list[Any]:
+    column = items.values[name]
+    found = (column if holds_files(column.type) else cells.strings(column, name)).to_pylist()
+
+    def source(row: int, cell: Any) -> Any:
+        cell = cell["bytes"] or cell.get("path") if isinstance(cell, dict) else cell
+        if isinstance(cell, str) and cell.strip():
+            return paths.located(items.root, cell)
+        return Embedded(cell or None, f"data row {row:,} of column {name!r}")
+
+    return [source(*both) for both in enumerate(found, items.first_row + 1)]
+
+
 def sources(items: Items, column: str | None) -> Any:
-    """Paths, Pillow images or arrays, one for each item."""
-    if items.form == "table" and column:
-        [name] = find_columns(items.values.column_names, [column])
-        paths = cells.strings(items.values[name]).to_pylist()
-        return [items.root / path.strip().replace("\\", "/") for path in paths]
+    """Paths, cells, Pillow images or arrays, one for each item."""
+    if items.form == "table":
+        named = column and cells.name_key(column) in map(cells.name_key, items.columns)
+        others = [] if named else meaning_columns(items, "picture")[0]
+        if len(others) == 1 or column:
+            return _in_column(items, *find_columns(items.columns, others[:1] or [str(column)]))
+    if items.form == "texts" and str(items.values[0]).lower().endswith(paths.PICTURES):
+        return items.values.to_pylist()
     if items.form == "pictures" or (
         items.form in ("array", "arrays") and np.ndim(items.values[0]) in (2, 3)
     ):
@@ -34,11 +58,32 @@ def sources(items: Items, column: str | None) -> Any:
     )
 
 
-def _read(source: Any, side: int | None) -> Pixels:
-    return np.atleast_3d(source) if isinstance(source, np.ndarray) else decode(source, side)
+def channels_first(shape: tuple[int, ...], channels: int | None = None) -> bool:
+    """Of one picture. The channels are the odd one among its sides, or else are few."""
+    if len(shape) != 3:
+        return False
+    first, middle, last = shape
+    if (first == channels) != (last == channels):
+        return first == channels
+    if first == middle or last <= 4:
+        return False
+    return middle == last or (first <= 16 and 2 * first <= min(middle, last))
 
 
-def each(given: Any, side: int | None, work: Callable[[Pixels, bool], T]) -> Iterator[list[T]]:
+def upright(array: Pixels, channels: int | None) -> Pixels:
+    """As (height, width, channels)."""
+    return (
+        np.moveaxis(array, 0, 2) if channels_first(array.shape, channels) else np.atleast_3d(array)
+    )
+
+
+def each(
+    given: Any,
+    side: int | None,
+    work: Callable[[Pixels, bool], T],
+    channels: int | None = None,
+    animated: list[str] | None = None,
+) -> Iterator[list[T]]:
     """`work(pixels, from_file)` on all cores, in parts. Names every picture that fails."""
     failures: list[tuple[int, str]] = []
 
@@ -46,10 +91,13 @@ def each(given: Any, side: int | None, work: Callable[[Pixels, bool], T]) -> Ite
         done = []
         for at, source in enumerate(given[start : start + 32], start):
             is_array = isinstance(source, np.ndarray)
+            name = source if isinstance(source, str | os.PathLike | Embedded) else f"image {at}"
             try:
-                done.append(work(_read(source, side), not is_array))
+                found = Decoded(upright(source, channels)) if is_array else decode(source, side)
+                done.append(work(found.pixels, not is_array))
+                if found.animated and animated is not None:
+                    animated.append(str(name))
             except Exception as error:  # Each decoder has errors of its own
-                name = f"image {at}" if is_array else str(source)
                 cause = str(getattr(error, "strerror", None) or error).partition(" <")[0]
                 failures.append((at, f"{name} ({cause})"))
         return done
@@ -80,7 +128,7 @@ def survey(given: Any) -> tuple[float, float, int, float, float]:
 
     if isinstance(given, np.ndarray):
         extremes = (0, 0, 0) if given.dtype == np.uint8 else (1, given.min(), given.max())
-        found = sizes = np.array([[*np.atleast_3d(given[0]).shape, *extremes]], float)
+        found = sizes = np.array([[*upright(given[0], None).shape, *extremes]], float)
         if not np.isfinite(found).all():
             raise InputError("The images hold NaN or infinity: fill those pixels in.")
     else:
@@ -93,10 +141,12 @@ def survey(given: Any) -> tuple[float, float, int, float, float]:
             found = facts(given, 1)
     height, width = np.median(sizes[:, :2], axis=0)
     channels, deep, low, high = int(found[:, 2].max()), found[:, 3].any(), *_range(found)
-    if channels > MAX_CHANNELS or channels > 4 >= height:
+    if channels > MAX_CHANNELS or (
+        isinstance(given, np.ndarray) and given.ndim == 3 and width <= 4 < height
+    ):
         raise InputError(
-            f"Images of shape {int(height), int(width), channels} look channels-first: "
-            "transpose them to (n, height, width, channels)."
+            f"The images would be {int(width)}×{int(height)} with {channels} channels: give "
+            f"(n, height, width[, channels]), with {MAX_CHANNELS} channels at most."
         )
     return float(height), float(width), channels, low, _white(low, high) if deep else 255.0
 
@@ -123,6 +173,7 @@ class Format:
     white: float
     crop: float | None = None  # Keep this share of the shorter side, rather than stretching
     filter: str = "bilinear"
+    floor: bool = False  # Round the crop's corner down, as transformers does and timm does not
 
     @property
     def dtype(self) -> Any:
@@ -132,7 +183,7 @@ class Format:
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
 
-    def _levels(self, pixels: Pixels, from_file: bool) -> Pixels:
+    def levels(self, pixels: Pixels, from_file: bool) -> Pixels:
         """A picture of another depth than the set's is brought to the set's."""
         span = self.white - self.black
         if pixels.dtype == np.uint8 and (from_file or self.white in (1, 255)):
@@ -140,16 +191,20 @@ class Format:
         values = pixels.astype(np.float32)
         if not np.isfinite(values).all():
             raise ValueError("it holds NaN or infinity")
-        if self.dtype == np.uint8 and pixels.dtype.kind in "fb" and values.max() <= 1:
-            return values * 255
-        if (
-            from_file
-            and pixels.dtype == np.uint16
-            and self.white in (1, 255)
-            and values.max() > 255
-        ):
+        if self.black or self.white not in (1, 255):
+            return values - np.float32(self.black)
+        low, high = values.min(), values.max()
+        if pixels.dtype == np.uint16 and high > 255:
             return values * np.float32(span / 65535)
-        return values - np.float32(self.black)
+        fractions = self.white == 255 and pixels.dtype.kind in "fb" and high <= 1
+        # Noise may go a little past the range. Normalised pictures go far past it.
+        top = 1 if fractions or (low < 0 and high < 10) else self.white
+        if low < -0.75 * top or high > 4 * top:
+            raise ValueError(
+                f"its values run from {low:.3g} to {high:.3g}, and the model takes 0 to "
+                f"{self.white:g}, not normalised"
+            )
+        return values * 255 if fractions else values
 
     def _resized(self, pixels: Pixels) -> Pixels:
         height, width = self.height, self.width
@@ -163,7 +218,8 @@ class Format:
                 batch, (height, width), mode=self.filter, antialias=True
             )
             pixels = batch[0].permute(1, 2, 0).numpy()
-        top, left = round((height - self.height) / 2), round((width - self.width) / 2)
+        spare = height - self.height, width - self.width
+        top, left = (length // 2 if self.floor else round(length / 2) for length in spare)
         return pixels[top : top + self.height, left : left + self.width]
 
     def conform(self, pixels: Pixels, from_file: bool) -> Pixels:
@@ -171,24 +227,43 @@ class Format:
             return pixels
         if pixels.shape[2] != self.channels and {pixels.shape[2], self.channels} != {1, 3}:
             raise ValueError(
-                f"it has {pixels.shape[2]} channels and the model takes {self.channels}"
+                f"it has {pixels.shape[2]} channels or pages, and the model takes {self.channels}"
             )
-        pixels = self._resized(self._levels(pixels, from_file))
+        pixels = self._resized(self.levels(pixels, from_file))
         pixels = pixels @ _LUMA if pixels.shape[2] > self.channels else pixels
         if pixels.dtype != self.dtype:
-            pixels = pixels.round().clip(0, 255).astype(np.uint8)
+            pixels = as_bytes(pixels)
         return np.broadcast_to(pixels, self.shape)
 
     def load(self, given: Any, may_cache: bool) -> Pixels:
+        """Names the pictures that have further frames."""
+        animated: list[str] = []
+        found = self.decoded(given, may_cache, animated)
+        if animated:
+            warnings.warn(
+                f"Read only the first frame of {len(animated):,} pictures: "
+                f"{some(sorted(animated))}.",
+                stacklevel=2,
+            )
+        return found
+
+    def decoded(
+        self, given: Any, may_cache: bool = False, animated: list[str] | None = None
+    ) -> Pixels:
         shape = (len(given), *self.shape)
         if isinstance(given, np.ndarray) and given.dtype == self.dtype == np.uint8:
             whole = given[..., None] if given.ndim == 3 else given
+            whole = (
+                np.moveaxis(whole, 1, 3)
+                if channels_first(given.shape[1:], self.channels)
+                else whole
+            )
             if whole.shape == shape:
                 return np.ascontiguousarray(whole)
         side = max(self.height, self.width) * (2 if self.crop else 1)
-        parts = map(np.stack, each(given, side, self.conform))
-        on_disk = not isinstance(given[0], np.ndarray) and not hasattr(given[0], "getexif")
-        if may_cache and on_disk and np.prod(shape) >= cache.LEAST_BYTES:
+        parts = map(np.stack, each(given, side, self.conform, self.channels, animated))
+        large = may_cache and np.prod(shape) >= cache.LEAST_BYTES
+        if large and all(isinstance(source, str | os.PathLike) for source in given):
             return np.asarray(cache.cached(given, self, shape, self.dtype, parts))
         pixels, filled = np.empty(shape, self.dtype), 0
         for part in parts:

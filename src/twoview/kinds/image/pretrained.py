@@ -1,6 +1,5 @@
 """Images through a pretrained timm or transformers model, with its own preprocessing."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,16 +8,28 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import interpolate
 
 from twoview.aliases import Json
 from twoview.data.items import Items
 from twoview.encoders.base import Code, Encoder
-from twoview.encoders.pretrained import ImageBackbone, Tuned, build, config_of, fetching
+from twoview.encoders.checkpoints import (
+    adapting,
+    fetching,
+    fill_missing,
+    published_file,
+    quietly,
+    require_whole,
+)
+from twoview.encoders.pretrained import ImageBackbone, Tuned, build, config_of, library_class
 from twoview.errors import InputError, optional
 from twoview.kinds.base import Request
 from twoview.kinds.image.kind import BUILT_IN, Image
+from twoview.kinds.image.pixels import Format, as_bytes
 
 DEFAULT = "timm/resnet18.a1_in1k"
+_CLIP = "clip", "clip_vision_model"
+_CLASS_TOKEN = "vit", "deit", "vit_mae", "vit_msn"  # It serves where no pooler was trained
 
 
 def _from_timm(name: str) -> tuple[nn.Module, Json]:
@@ -43,42 +54,95 @@ def _from_timm(name: str) -> tuple[nn.Module, Json]:
     }
 
 
-def _from_transformers(name: str) -> tuple[nn.Module, Json]:
-    library = optional("transformers", "pretrained")
-    library.logging.disable_progress_bar()
-    model = library.AutoModel.from_pretrained(name, trust_remote_code=False).float()
-    model = getattr(model, "vision_model", model)
-    found = library.AutoImageProcessor.from_pretrained(name, trust_remote_code=False).to_dict()
+def _preprocessing(processor: Any) -> Json:
+    found = processor.to_dict()
     short = found["size"].get("shortest_edge")
     side = (
         found["crop_size"]["height"]
         if found.get("do_center_crop")
         else short or found["size"]["height"]
     )
-    return model, {
-        "config": config_of(model),
+    crop = found.get("crop_pct") or (side / short if short else None)
+    if found.get("crop_pct") and side >= 384:  # ConvNeXt's processor then stretches
+        crop = None
+    if not short and side < found["size"]["height"]:  # As DeiT's does
+        crop = side / found["size"]["height"]
+    scaled = found.get("do_normalize", True)
+    return {
         "side": side,
-        "crop": found.get("crop_pct") or (side / short if short else None),
+        "crop": crop,
         "filter": "bicubic" if found.get("resample") == 3 else "bilinear",
-        "levels": [list(found["image_mean"]), list(found["image_std"])],
+        "levels": [list(found["image_mean"]), list(found["image_std"])]
+        if scaled
+        else [[0.0] * 3, [1.0] * 3],
     }
 
 
-def _settings(name: str) -> Any:
-    if Path(name).is_dir():
-        return json.loads((Path(name) / "config.json").read_text("utf-8"))
-    if "/" not in name:
-        return {}
-    path = optional("huggingface_hub", "pretrained").hf_hub_download(
-        name.rpartition(":")[2], "config.json"
+def _require_same_input(processor: Any, spec: Json) -> None:
+    """A smooth square picture must come out as the model's own processor makes it."""
+    mean, spread = (torch.tensor(values).view(-1, 1, 1) for values in spec["levels"])
+    coarse = torch.rand(1, len(mean), 4, 4, generator=torch.Generator().manual_seed(0))
+    picture = as_bytes(
+        255 * interpolate(coarse, (300, 300), mode="bilinear")[0].permute(1, 2, 0).numpy()
     )
-    return json.loads(Path(path).read_text("utf-8"))
+    shape = Format(spec["side"], spec["side"], len(mean), 0, 255, spec["crop"], spec["filter"])
+    ours = torch.from_numpy(shape.conform(picture, True) / 255).permute(2, 0, 1)
+    [theirs] = processor([picture], return_tensors="pt")["pixel_values"]
+    if theirs.shape != ours.shape or (theirs * spread + mean - ours).abs().mean() > 0.01:
+        raise ValueError("its pictures are prepared in a way of its own")
+
+
+@torch.no_grad()
+def _from_transformers(name: str, family: str) -> tuple[nn.Module, Json]:
+    library = optional("transformers", "pretrained")
+    own: Json = {"_part": "projected", "_output": "image_embeds"} if family in _CLIP else {}
+    config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if family == "clip":
+        config.vision_config.projection_dim = config.projection_dim
+    if family in ("clip", "siglip"):
+        config = config.vision_config
+    elif hasattr(config, "vision_config") or config.is_encoder_decoder:
+        raise ValueError("it is more than an image encoder")
+    if family == "vit_mae":
+        config.mask_ratio = 0.0
+    with quietly():
+        model, report = library_class(own).from_pretrained(
+            name, config=config, output_loading_info=True
+        )
+    processor = library.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    spec, missing = _preprocessing(processor), report["missing_keys"]
+    _require_same_input(processor, spec)
+
+    fill_missing(model.float().eval(), missing, torch.nan)
+    example = torch.rand(
+        1, len(spec["levels"][0]), spec["side"], spec["side"], generator=torch.Generator()
+    )
+    pooled = model(example).get(own.get("_output", "pooler_output"))
+    if family in _CLASS_TOKEN and (pooled is None or pooled.isnan().any()):
+        own["_output"] = "class token"
+    elif pooled is None or (pooled.ndim > 2 and pooled[0].numel() != pooled.shape[1]):
+        raise ValueError("it gives no single vector for a picture")
+    spec["config"] = config_of(model) | own
+    backbone = ImageBackbone(model, spec["config"], *spec["levels"])
+    require_whole(name, first := backbone(example), missing)
+    if not torch.allclose(first, backbone(example), atol=1e-5):
+        raise ValueError("its vectors are random")
+    fill_missing(model, missing, 0)
+    return model, spec
+
+
+def _settings(name: str) -> Json:
+    known = "/" in name or Path(name).is_dir()
+    return (published_file(name, "config.json") if known else None) or {}
 
 
 @lru_cache(1)
 def _download(name: str) -> tuple[nn.Module, Json]:
     with fetching(name):
-        return (_from_transformers if "model_type" in _settings(name) else _from_timm)(name)
+        if not (family := _settings(name).get("model_type")):
+            return _from_timm(name)
+    with adapting(name, family, "images"):
+        return _from_transformers(name, family)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,9 +171,18 @@ class PretrainedImage(Image):
             )
         kernel = "bicubic" if spec["filter"] == "bicubic" else "bilinear"
         found = replace(
-            found, height=side, width=side, channels=channels, crop=spec["crop"], filter=kernel
+            found,
+            height=side,
+            width=side,
+            channels=channels,
+            crop=spec["crop"],
+            filter=kernel,
+            floor="model_type" in spec["config"],
         )
-        with fetching(name), torch.no_grad():
+        with (
+            adapting(name, spec["config"].get("model_type", "timm"), f"{side} pixels"),
+            torch.no_grad(),
+        ):
             width = ImageBackbone(model.eval(), spec["config"], *spec["levels"])(
                 torch.zeros(1, channels, side, side)
             ).shape[1]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from twoview import draws
 from twoview.aliases import Floats, Json, Keys, Mask, Rows
+from twoview.data.columns import spread
 from twoview.data.items import Items, find_columns
 from twoview.encoders.base import Code, Custom, Encoder, Identity
 from twoview.encoders.mlp import RowNet
@@ -56,6 +57,7 @@ class Table(DenseKind[Floats]):
 
     @classmethod
     def fit(cls, items: Items, request: Request) -> Self:
+        items = spread(items)
         columns, left_out = schema.read_columns(items)
         if not columns:
             reasons = some((f"{name}: {why}" for name, why in left_out.items()), 8)
@@ -70,8 +72,8 @@ class Table(DenseKind[Floats]):
         missing = np.isnan(values).any(0)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # An empty slot
             centres = np.nan_to_num(np.nanmean(values, 0)) * is_number
-            spread = np.nanstd(values, 0)
-        scales = np.where(is_number & (spread > 1e-12 * np.abs(centres)), spread, 1.0)
+            deviations = np.nanstd(values, 0)
+        scales = np.where(is_number & (deviations > 1e-12 * np.abs(centres)), deviations, 1.0)
         networks = ("identity", "mlp") if request.linear else ("mlp", "identity")
         return cls(
             network=request.pick_encoder(*networks),

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from twoview.aliases import Array
 from twoview.data import cells
-from twoview.data.columns import counts_rows, meanings
+from twoview.data.cell_types import refuse_column, vector_length
+from twoview.data.columns import counts_rows, meanings, spread
 from twoview.data.items import MAX_COLUMNS, Items, find_columns, named_table
 from twoview.data.numerals import MISSING
 from twoview.errors import InputError
 
 MAX_CATEGORIES = 100  # Rarer values, like new ones, set no indicator
 _PERIODS = 86400 * np.array([365.2425, 7, 1])  # A year, a week and a day
-_LEFT_OUT = {"id": "an id", "text": "free text", "picture": "paths of pictures"}
+_LEFT_OUT = {"id": "an id", "text": "free text", "picture": "pictures", "path": "paths of files"}
 
 
 class Column(TypedDict):
@@ -68,6 +69,8 @@ def read_columns(items: Items) -> tuple[list[Column], dict[str, str]]:
     columns, left_out = [], {}
     for name, meaning in meanings(items).items():
         cells_in, column = items.values[name], Column(name=name, meaning=meaning)
+        if meaning in ("array", "other"):
+            raise refuse_column(name, cells_in.type)
         if meaning not in ("number", "date", "category"):
             left_out[name] = _LEFT_OUT.get(meaning, meaning)
             continue
@@ -101,7 +104,7 @@ def _values(items: Items, name: str, column: Column) -> Array:
     if column["meaning"] == "number":
         return cells.numbers(found, name, items.decimal, items.first_row)
     if column["meaning"] == "category":
-        texts, codes = cells.distinct(found)
+        texts, codes = cells.distinct(found, name)
         position = {key: at for at, key in enumerate(column["categories"])}
         return np.array([position.get(_key(text), -1) for text in texts])[codes]
     seconds, _ = cells.moments(found, name, column["day_first"], items.first_row)
@@ -118,11 +121,17 @@ def _require_width(items: Items, source: list[str]) -> None:
 
 def as_table(items: Items, source: list[str], named: bool) -> pa.Table:
     """Columns go by name where both sides have names, and else are `source`'s, by position."""
+    items = spread(items)
     if items.form == "table" and items.named and (named or {*source} & {*items.columns}):
         return items.values
     _require_width(items, source)
-    values = items.values.columns if items.form == "table" else list(_array(items).T)
+    values = items.values.columns if items.form == "table" else [*map(pa.array, _array(items).T)]
     return named_table(values, source)
+
+
+def _vector_columns(items: Items, source: list[str]) -> set[str]:
+    spread_out = {name.removesuffix("[0]") for name in source if name.endswith("[0]")}
+    return spread_out & {*items.columns} if items.form == "table" else set()
 
 
 def located(items: Items, columns: list[Column], source: list[str], named: bool) -> Items:
@@ -134,6 +143,9 @@ def located(items: Items, columns: list[Column], source: list[str], named: bool)
             return items
         return Items("array", _array(items)[:, np.isin(source, wanted)])
     table = as_table(items, source, named)
+    for name in _vector_columns(items, source):
+        if vector_length(items.values[name]) != sum(n.startswith(f"{name}[") for n in source):
+            raise InputError(f"The lists in column {name!r} are not all as long as in fit.")
     table = table.select(find_columns(table.column_names, wanted))
     return Items("table", table, decimal=items.decimal, first_row=items.first_row)
 

@@ -18,11 +18,11 @@ def texts_of(items: Items, columns: list[str]) -> pa.Array:
         present = items.values.column_names
         if not columns or (len(present) == 1 and len(columns) == 1 and items.chosen):
             columns = text_columns(items)
-        parts = [items.values[name] for name in find_columns(present, columns)]
+        parts = [cells.strings(items.values[name], name) for name in find_columns(present, columns)]
     else:
         raise InputError(f"Expected texts, not {items.form}: give a list of strings or a table.")
     space = pa.scalar(" ", pa.large_string())
-    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*map(cells.strings, parts), space))
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, space))
     lengths = pc.utf8_length(joined).to_numpy()
     if lengths.max() > MAX_TEXT_LENGTH:
         raise InputError(

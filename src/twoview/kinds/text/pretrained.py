@@ -1,7 +1,8 @@
 """Text through a pretrained transformer, with its own tokeniser, prompt and pooling."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
 from typing import Any, ClassVar, Self
@@ -13,7 +14,16 @@ from torch import Tensor, nn
 from twoview.aliases import Json, Keys, Rows
 from twoview.data.items import Items
 from twoview.encoders.base import Code, Encoder
-from twoview.encoders.pretrained import TextBackbone, Tuned, build, config_of, fetching
+from twoview.encoders.checkpoints import (
+    adapting,
+    fetching,
+    fill_missing,
+    published_file,
+    quietly,
+    require_whole,
+    unusable,
+)
+from twoview.encoders.pretrained import TextBackbone, Tuned, build, config_of
 from twoview.errors import InputError, optional
 from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import Request
@@ -24,17 +34,42 @@ from twoview.kinds.text.kind import VIEWS, Documents, Text
 from twoview.kinds.text.words import PIECE
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
+_E5 = re.compile(r"e5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 _TRIED = ["A short sentence.", "Another one, with Rather More words in it than the first."]
 
 
 @lru_cache(1)
-def _download(name: str) -> Any:
+def _download(name: str) -> tuple[Any, Json, list[str]]:
+    """The sentence model, its transformer's configuration, and the weights that were missing."""
     library = optional("sentence_transformers", "pretrained")
-    optional("transformers", "pretrained").logging.disable_progress_bar()
-    with fetching(name):
-        return (
-            library.SentenceTransformer(name, device="cpu", trust_remote_code=False).float().eval()
+    with fetching(name), quietly():
+        source = library.SentenceTransformer(name, device="cpu", trust_remote_code=False)
+    model = getattr(source.float().eval()[0], "auto_model", None)
+    if model is None or hasattr(model.config, "vision_config"):
+        family = type(source[0]).__name__ if model is None else model.config.model_type
+        raise InputError(unusable(name, family, "text"))
+    with adapting(name, model.config.model_type, "text"), quietly():
+        place = model.name_or_path
+        [first, *_] = published_file(place, "modules.json") or [{"path": ""}]
+        # sentence-transformers does not pass on which weights it had to make up.
+        _, report = type(model).from_pretrained(
+            place, subfolder=first["path"], output_loading_info=True
         )
+    part = {"_part": "encoder"} if type(model).__name__.endswith("EncoderModel") else {}
+    return source, config_of(model) | part, report["missing_keys"]
+
+
+def _prompts(name: str, paired: bool) -> tuple[str, str]:
+    """For the first view, and for the second."""
+    source = _download(name)[0]
+    prompts = {key: text for key, text in source.prompts.items() if text}
+    if not prompts and _E5.search(name):  # Its model card asks for these, but it declares none
+        return "query: ", "passage: "
+    usual = prompts.get(source.default_prompt_name, "")
+    second = prompts.get("document") or prompts.get("passage")
+    if paired and (second or "query" in prompts):
+        return prompts.get("query", usual), second or usual
+    return usual, usual
 
 
 def _dense_layers(source: Any) -> list[Any]:
@@ -61,16 +96,17 @@ class PretrainedText(Text):
     @classmethod
     def fit(cls, items: Items, request: Request) -> Self:
         name = DEFAULT if request.encoder == "pretrained" else request.encoder
-        source, vocabulary = _download(name), cls.vocabulary(items, request, 0)
-        with fetching(name):
+        (source, config, missing), vocabulary = _download(name), cls.vocabulary(items, request, 0)
+        fill_missing(source[0].auto_model, missing, torch.nan)
+        with adapting(name, config["model_type"], "text"):
             sample = texts_of(items.sample(200), vocabulary["columns"]).to_pylist()
             lengths = [len(ids) for ids in source.tokenizer(sample, truncation=True)["input_ids"]]
             kind = cls(
                 network=name,
                 views=request.pick_views(VIEWS, "none" if request.paired else "split"),
-                config=config_of(source[0].auto_model),
+                config=config,
                 tokeniser=source.tokenizer.backend_tokenizer.to_str(),
-                prompt=source.prompts.get(source.default_prompt_name) or "",
+                prompt=_prompts(name, request.paired)[0],
                 longest=min(source.max_seq_length, 8192),
                 typical=int(np.mean(lengths)),
                 pooling=str(source[1].pooling_mode),
@@ -88,19 +124,21 @@ class PretrainedText(Text):
             )
             with torch.no_grad():
                 ours = kind._backbone(fresh=True).eval()(kind._tokens(_TRIED))
-            if (
-                torch.cosine_similarity(ours, source.encode(_TRIED, convert_to_tensor=True)).min()
-                < 0.999
-            ):
-                raise InputError(
-                    f"{name!r} has modules that twoview cannot reproduce: use another."
-                )
+            require_whole(name, ours, missing)
+            fill_missing(source[0].auto_model, missing, 0)
+            theirs = source.encode(_TRIED, prompt=kind.prompt, convert_to_tensor=True)
+            if torch.cosine_similarity(ours, theirs).min() < 0.999:
+                raise ValueError("it has modules that twoview cannot reproduce")
         return kind
 
+    def twin(self, items: Items, request: Request) -> Self | None:
+        found = super().twin(items, request)
+        return found and replace(found, prompt=_prompts(self.network, True)[1])
+
     def describe(self) -> str:
-        return (
-            f"{super().describe()}; {self.network}, which reads the first {self.longest:,} tokens"
-        )
+        prompt = f" after {self.prompt!r}" if self.prompt else ""
+        reads = f"reads the first {self.longest:,} tokens{prompt}"
+        return f"{super().describe()}; {self.network}, which {reads}"
 
     def defaults(self, request: Request, count: int) -> Json:
         affordable = (
@@ -129,7 +167,7 @@ class PretrainedText(Text):
             build(self.config), self.config, self.pooling, nn.Sequential(*layers)
         )
         if fresh:
-            source = _download(self.network)
+            source = _download(self.network)[0]
             backbone.model.load_state_dict(source[0].auto_model.state_dict())
             for ours, theirs in zip(layers[::2], _dense_layers(source), strict=True):
                 ours.load_state_dict(theirs.linear.state_dict())

@@ -1,9 +1,9 @@
 """Signals: recordings of one or more channels, of any length, gaps allowed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -11,70 +11,27 @@ from torch import Tensor
 
 from twoview import draws
 from twoview.aliases import Array, Floats, Json, Keys, Rows
-from twoview.data.items import Items, find_columns
-from twoview.data.shaping import recordings
+from twoview.data.items import Items
+from twoview.data.recordings import usual_period
 from twoview.encoders.base import Code, Custom, Encoder
 from twoview.encoders.convnet import SignalNet
 from twoview.errors import InputError
 from twoview.kinds.abilities import Example, Sample
 from twoview.kinds.base import DenseKind, Request, hashes
+from twoview.kinds.signal.steps import (
+    Signals,
+    fill_gaps,
+    joined,
+    padding_of,
+    step_columns,
+    unpadded,
+)
 
 LONGEST_VIEW = 1024
 PRESETS = {
     "sensor": {"mixing": 0.3, "scaling": 0.2, "offset": 0.2, "noise": 0.05},
     "faithful": {"scaling": 0.05, "noise": 0.05},
 }
-
-
-class Signals(NamedTuple):
-    steps: Floats  # (all steps, channels): one recording after another
-    starts: Rows
-
-    def lengths(self, rows: Rows) -> Rows:
-        return self.starts[rows + 1] - self.starts[rows]
-
-    def cut(self, rows: Rows, offsets: Rows) -> Floats:
-        """(rows, steps, channels). Past its end, a recording is mirrored."""
-        lengths = self.lengths(rows)[:, None]
-        if (offsets >= lengths).any():
-            offsets = offsets % (2 * lengths)
-            offsets = np.minimum(offsets, 2 * lengths - 1 - offsets)
-        return self.steps.take(self.starts[rows, None] + offsets, axis=0)
-
-
-def _joined(items: Items, channels: int | None) -> tuple[Floats, Rows]:
-    if items.form == "array" and len(items.shape) == 2 and channels in (None, items.shape[0]):
-        count, (width, length) = len(items), items.shape
-        steps = np.array(items.values.transpose(0, 2, 1), np.float64, order="C")
-        return steps.reshape(-1, width), np.arange(count + 1) * length
-    found = recordings(items)
-    channels = channels or len(found[0])
-    for at, signal in enumerate(found):
-        if len(signal) != channels:
-            raise InputError(
-                f"Signal {at} has shape {signal.shape}, but {channels} channels are expected: "
-                "give each signal as (channels, steps)."
-            )
-    steps = np.concatenate([signal.T for signal in found], dtype=np.float64)
-    return steps, np.cumsum([0, *(signal.shape[1] for signal in found)])
-
-
-def _selected(items: Items, channels: list[str]) -> Items:
-    """Named channels are matched by name."""
-    if not channels or not items.channels or items.channels == channels:
-        return items
-    order = [*map(items.channels.index, find_columns(items.channels, channels))]
-    return replace(items, values=[signal[order] for signal in items.values])
-
-
-def _fill_gaps(steps: Floats, starts: Rows) -> None:
-    """Straight lines across gaps. A channel with no values at all is left at its mean."""
-    at, channels = np.nonzero(~np.isfinite(steps))
-    owners = np.searchsorted(starts, at, side="right") - 1
-    for owner, channel in np.unique(np.stack([owners, channels], 1), axis=0):
-        line = steps[starts[owner] : starts[owner + 1], channel]
-        known = np.flatnonzero(np.isfinite(line))
-        line[:] = np.interp(np.arange(len(line)), known, line[known]) if len(known) else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,11 +48,14 @@ class Signal(DenseKind[Signals]):
     view_length: int
     widths: list[int]
     strengths: dict[str, float]
+    columns: list[str] = field(default_factory=list)  # The steps, if a table's rows are the series
+    period: float = 0.0  # The time between steps, if a clock told it
+    padding: str = "none"  # What is cut from the ends: none, gaps, or zeros too
 
     @classmethod
     def claims(cls, items: Items, request: Request) -> bool:
         if items.form not in ("array", "arrays"):
-            return False
+            return items.form == "table" and request.kind == cls.name
         if request.kind == cls.name or items.form == "arrays":
             return True
         return len(items.shape) == 2 and (
@@ -105,17 +65,21 @@ class Signal(DenseKind[Signals]):
     @classmethod
     def fit(cls, items: Items, request: Request) -> Self:
         names = [name for name in items.channels if name not in items.excluded]
-        steps, starts = _joined(_selected(items.sample(5000), names), None)
+        columns, period = step_columns(items), usual_period(items)
+        found = joined(items.sample(5000), columns, names, None, period)
+        network = request.pick_encoder("convnet")
+        padding = "none" if network == "custom" else padding_of(found)
+        steps, starts = unpadded(found, padding)
         length = int(np.median(np.diff(starts)))
-        if request.kind != cls.name and steps.shape[1] > length:
+        if steps.shape[1] > length * (1 if request.kind != cls.name else 4 if length < 16 else 1e9):
             raise InputError(
                 f"The signals would have {steps.shape[1]} channels of {length} steps: transpose "
-                "them to (channels, steps), or set kind to signal if that is right."
+                "them to (channels, steps)"
+                + (", or set kind to signal if that is right." if request.kind != cls.name else ".")
             )
         known = np.ma.masked_invalid(steps) if not np.isfinite(steps).all() else steps
         centres, spread = np.ma.filled(known.mean(0), 0), np.ma.filled(known.std(0), 0)
         views = request.pick_views(PRESETS, "faithful" if request.paired else "sensor")
-        network = request.pick_encoder("convnet")
         whole = network == "custom" or views == "none"  # A module may be built for one length
         view_length = length if whole else min(max(round(0.75 * length), 2), LONGEST_VIEW)
         early = [32] * int(np.clip(np.log2(view_length / 128), 0, 3))
@@ -129,18 +93,25 @@ class Signal(DenseKind[Signals]):
             view_length=view_length,
             widths=[*early, 32, 64, max(128, request.dim or 0)],
             strengths=PRESETS.get(views, {}),
+            columns=columns,
+            period=period,
+            padding=padding,
         )
 
     def describe(self) -> str:
         names = f" ({', '.join(self.channels[:20])})" if self.channels else ""
+        pace = f", one every {self.period:.4g} of their clock" if self.period else ""
         return (
             f"signals of {len(self.scales)} channels{names}, "
-            f"typically {self.length:,} steps; views {self.views!r}"
+            f"typically {self.length:,} steps{pace}; views {self.views!r}"
         )
 
     @property
     def inputs(self) -> list[str]:
-        return self.channels
+        return self.columns or self.channels
+
+    def is_one(self, shape: tuple[int, ...]) -> bool:
+        return len(shape) == 1 or (len(shape) == 2 and shape[0] == len(self.scales))
 
     def defaults(self, request: Request, count: int) -> Json:
         steps = np.clip(30 * count / 128, 100, 1000 * min(1, (128 / self.view_length) ** 0.5))
@@ -156,11 +127,12 @@ class Signal(DenseKind[Signals]):
         return SignalNet(len(self.scales), self.widths)
 
     def prepare(self, items: Items) -> Signals:
-        steps, starts = _joined(_selected(items, self.channels), len(self.scales))
+        found = joined(items, self.columns, self.channels, len(self.scales), self.period)
+        steps, starts = found = unpadded(found, self.padding)
         steps -= self.centres
         steps /= self.scales
         if not np.isfinite(steps).all():
-            _fill_gaps(steps, starts)
+            fill_gaps(found)
         return Signals(steps.clip(-1e4, 1e4, out=steps).astype(np.float32, "C"), starts)
 
     def fingerprints(self, prepared: Signals) -> Keys:
@@ -204,6 +176,8 @@ class Signal(DenseKind[Signals]):
         return {"cropping": replace(self, strengths={})} | alone
 
     def item(self, items: Items, row: int) -> Array:
+        if items.form == "table":
+            return joined(items.slice(row, 1), self.columns, [], 1, 0).steps.T
         return np.array(items.values[row])
 
     def simple(self, prepared: Signals, rows: Rows) -> Floats:
@@ -228,6 +202,6 @@ class Signal(DenseKind[Signals]):
 
     def outside_export(self) -> str:
         return (
-            "Fill gaps, standardise each channel by the centres and scales in run.json, "
-            f"and stack signals of one length as float32 (n, {len(self.scales)}, steps)."
+            "Cut off padding, fill gaps, standardise each channel by the centres and scales in "
+            f"run.json, and stack signals of one length as float32 (n, {len(self.scales)}, steps)."
         )

@@ -1,0 +1,1 @@
+"""Recordings of one or more channels."""
