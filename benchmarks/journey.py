@@ -38,14 +38,20 @@ def pools(name):
 
 
 def taken(items, rows):
-    return items[rows] if isinstance(items, np.ndarray) else [items[row] for row in rows]
+    return items[list(rows)] if isinstance(items, np.ndarray) else [items[row] for row in rows]
 
 
-def ours(model, pool, labels, test, budget):
-    model, y = copy.deepcopy(model), np.full(len(labels), None)
+def labelled_in_rounds(model, pool, labels, budget=None):
+    y, budget = np.full(len(labels), None), budget or max(30, 3 * len({*labels}))
     for count in np.diff(np.linspace(0, budget, 4).astype(int)):
         chosen = np.array(model.suggest(pool, int(count), y=y)["id"], int)
         y[chosen] = labels[chosen]
+    return y
+
+
+def ours(model, pool, labels, test, budget):
+    model = copy.deepcopy(model)
+    y = labelled_in_rounds(model, pool, labels, budget)
     model.predict(pool, y, keep=True)
     return model.predict(test)
 

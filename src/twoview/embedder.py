@@ -1,5 +1,6 @@
 """The scikit-learn front of a `Run`."""
 
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,8 @@ from twoview.data.outputs import destination
 from twoview.data.reading import Given
 from twoview.errors import InputError
 from twoview.kinds.abilities import HasColumns
-from twoview.labelling.classifier import Predictions
+from twoview.labelling.accuracy import Accuracy
+from twoview.labelling.classifier import Classifier, Predictions, named, sorting
 from twoview.messages import VERBOSE
 from twoview.multiview.critic import EIGENFUNCTIONS
 from twoview.multiview.statistics import Estimate
@@ -26,6 +28,7 @@ from twoview.representations.export import export, export_inputs
 from twoview.run import compare as comparing
 from twoview.run import saving, schema
 from twoview.run.browsing import Columns
+from twoview.run.exploring import Exploration
 from twoview.run.fit import fit, read_for_fit
 from twoview.run.run import Run
 from twoview.training.network import user_modules
@@ -158,22 +161,71 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         groups
             As for `fit`. The choice between the embedding and its baselines respects them.
         keep
-            Make the new predictor the model's own.
+            Make the new predictor the model's own, and bring the verdict and the report up to date.
         """
-        return self.predict_with_confidence(X, y, groups=groups, keep=keep).labels
+        classifier, data = self._predictor(X, y, groups, keep)
+        return named(classifier.values(data.items), classifier.classes)
+
+    def _predictor(
+        self, X: Data, y: Values, groups: Values, keep: bool
+    ) -> tuple[Classifier, Dataset]:
+        data = self._read(X, y, groups=groups)
+        relearn = y is not None or (isinstance(X, Dataset) and data.labels is not None)
+        classifier = self._run.predictor(data, relearn, keep)
+        self.verdict_ = self._run.verdict
+        return classifier, data
 
     def predict_with_confidence(
         self, X: Data, y: Values = None, *, groups: Values = None, keep: bool = False
     ) -> Predictions:
-        """As `predict`, with the same arguments. Gives `labels`, `confidence` and their `basis`.
+        """As `predict`, with the same arguments. Gives `labels`, `confidence`, `unsure` and more.
+
+        `unsure` marks the items that a person should look at; the option `review` sets their share.
+        Numbers have an interval, from `low` to `high`.
 
         >>> bool(model.predict_with_confidence(X, y).confidence.min() > 0.5)
         True
         """
-        data = self._read(X, y, groups=groups)
-        return self._run.predict(
-            data, y is not None or (isinstance(X, Dataset) and bool(data.labels)), keep
-        )
+        classifier, data = self._predictor(X, y, groups, keep)
+        return classifier.predict(data.items, self.review)
+
+    def predict_proba(self, X: Data) -> Floats:
+        """For each item of `X`, the kept predictor's calibrated probability of each of `classes_`.
+
+        >>> labels = model.predict(X, y, keep=True)
+        >>> model.classes_[model.predict_proba(X[:2]).argmax(1)]
+        array([0, 1])
+        """
+        found = self._run.predictor(None).predict(self._read(X).items).probabilities
+        if found is None:
+            raise InputError(
+                "Numbers have no probabilities: predict_with_confidence gives intervals."
+            )
+        return found
+
+    @property
+    def classes_(self) -> Array:
+        """The kept predictor's classes, sorted."""
+        classifier = self._run.classifier
+        if classifier is None or classifier.classes is None:
+            raise AttributeError("classes_ needs a kept predictor of classes.")
+        return np.asarray(classifier.names[sorting(classifier.names)])
+
+    @property
+    def accuracy_(self) -> Accuracy | None:
+        """The kept predictor's `value`, `low` and `high` on its check labels, if it has any."""
+        return self._run.classifier.accuracy if self._run.classifier else None
+
+    def score(self, X: Data, y: Values = None) -> float:
+        """The kept predictor's accuracy, or R², on the items of `X` that have labels `y`.
+
+        As in scikit-learn, it is for you to give items that the predictor has not learned from.
+
+        >>> labels = model.predict(X[:30], y[:30], keep=True)
+        >>> model.score(X[30:], y[30:])
+        1.0
+        """
+        return self._run.score(self._read(X, y))
 
     def transfer(self, X: Data, Z: Data, y: Values = None) -> Array:
         """Labels for `X`, from labels `y` that are known only for items `Z` of the second view.
@@ -181,7 +233,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         >>> paired.transfer(X[:2], Z, y)
         array([0, 1])
         """
-        return self._run.transfer(self._read(X), self._read(Z, y, side=1)).labels
+        return self._run.transfer(self._read(X), self._read(Z, y, side=1), None).labels
 
     def pmi(self, X: Data, Z: Data = None) -> Floats:
         """The pointwise mutual information of each pair, in nats. Low values mark mismatches.
@@ -233,7 +285,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         other = None if test is None else self._read(test, test_y, groups=test_groups)
         return self._run.evaluate(self._read(X, y, pair, groups), other)
 
-    def suggest(self, X: Data, n: int = 100, *, y: Values = None) -> Columns:
+    def suggest(self, X: Data, n: int = 100, *, y: Values = None, check: bool = False) -> Columns:
         """The items most worth labelling next, as the columns of a table.
 
         >>> len(model.suggest(X, 4, y=[0, 1] + [None] * 58)["id"])
@@ -247,8 +299,32 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
             How many to give. There are fewer if fewer are left.
         y
             The labels so far, as for `fit`. No labelled item is offered, nor a copy of one.
+        check
+            Draw a random sample instead. Once it is labelled, it gives `accuracy_`.
         """
-        return self._run.suggest(self._read(X, y), n, labelled=y is not None)
+        if not check:
+            return self._run.suggest(self._read(X, y), n, y is not None)
+        seed = secrets.randbits(32) if self.random_state is None else self.random_state
+        return self._run.draw_checks(self._read(X, y), n, y is not None, seed)
+
+    def explore(self, X: Data, y: Values = None, topics: int | None = None) -> Exploration:
+        """What is in the data, as the columns id, topic, duplicate_of, outlier and suspect_label.
+
+        The result's `topics` has each topic's `size`, telling `words` and typical `examples`.
+
+        >>> [topic.size for topic in model.explore(X, topics=2).topics]
+        [30, 30]
+
+        Parameters
+        ----------
+        X
+            The items.
+        y
+            Labels, as for `fit`. Those that are probably wrong get a `likely_label` beside them.
+        topics
+            How many. By default a count is proposed.
+        """
+        return self._run.explore(self._read(X, y), topics)
 
     def search(
         self,

@@ -1,7 +1,9 @@
 """Printing and progress, which cannot end the work that they report on."""
 
 import os
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,12 @@ VERBOSE = ContextVar("verbose", default=True)
 def say(*lines: object, result: bool = False) -> None:
     """Results go to standard output, and the rest to standard error."""
     stream, text = sys.stdout if result else sys.stderr, "\n".join(map(str, lines))
+    if stream.isatty():  # The terminal itself would break words and numbers
+        width = shutil.get_terminal_size().columns
+        text = "\n".join(
+            textwrap.fill(line, width, break_on_hyphens=False) if len(line) > width else line
+            for line in text.split("\n")
+        )
     encoding = getattr(stream, "encoding", None) or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

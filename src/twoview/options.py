@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import cache
 from itertools import pairwise
 from numbers import Integral, Real
 from pathlib import Path
@@ -44,7 +45,7 @@ _LEAST_COUNTS = {
 }
 # These say where and how loudly a run happens, not what it learns.
 _INCIDENTAL = {
-    *("embedding", "device", "run_dir", "resume", "overwrite"),
+    *("embedding", "review", "device", "run_dir", "resume", "overwrite"),
     *("report", "verbose", "tensorboard", "callback"),
 }
 
@@ -71,6 +72,8 @@ class Options:
     """Which vectors to give: fast is the contrastive part alone. Changing it needs no new fit."""
     target: Annotated[Target, Parameter(parse=False)] = "auto"
     """Whether labels are classes or numbers."""
+    review: Annotated[float | None, Parameter(parse=False)] = None
+    """The share of predictions to mark unsure, such as 0.1. By default, those that need a look."""
     dim: int | None = None
     """The length of the vectors."""
     image_size: int | None = None
@@ -151,17 +154,30 @@ class Reading:
         return [given] if isinstance(given, str | os.PathLike) else [*given]
 
 
-def with_parameters(docstring: str | None, described: type) -> str:
-    """The docstring, followed by an entry for each field of `described`, from the field's own."""
-    entries = [docstring or ""]
+@cache
+def descriptions(described: type) -> dict[str, tuple[str, str]]:
+    """For each field, its default as it is written and the docstring below it."""
+    found = {}
     with suppress(OSError):  # The source is absent from a frozen program
         [node] = ast.parse(inspect.getsource(described)).body
         for field, after in pairwise(ast.iter_child_nodes(node)):
             if isinstance(field, ast.AnnAssign) and field.value and isinstance(after, ast.Expr):
-                name, default = ast.unparse(field.target), ast.unparse(field.value)
                 text = " ".join(ast.literal_eval(after.value).split())
-                entries.append(f"{name} : default {default}\n        {text}\n    ")
-    return "".join(entries)
+                found[ast.unparse(field.target)] = ast.unparse(field.value), text
+    return found
+
+
+def with_parameters(docstring: str | None, described: type) -> str:
+    """The docstring, followed by an entry for each field of `described`."""
+    entries = descriptions(described).items()
+    return (docstring or "") + "".join(
+        f"{name} : default {default}\n        {text}\n    " for name, (default, text) in entries
+    )
+
+
+def require_share(review: object) -> None:
+    if review is not None and not (isinstance(review, Real) and 0 <= float(review) <= 1):
+        raise InputError(f"review must be a share from 0 to 1, such as 0.1, not {review!r}.")
 
 
 def checked(given: Options) -> Options:
@@ -179,6 +195,7 @@ def checked(given: Options) -> Options:
             values[name] = float(value)
     if given.class_prior is not None and not 0 <= given.class_prior < 1:
         raise InputError(f"class_prior must be at least 0 and below 1, not {given.class_prior}.")
+    require_share(given.review)
     budgets = [name for name in ("steps", "epochs", "max_time") if values[name] is not None]
     if len(budgets) > 1:
         raise InputError(f"Both {budgets[0]} and {budgets[1]} set the budget: give only one.")

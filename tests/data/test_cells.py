@@ -36,7 +36,8 @@ def test_lists_of_numbers_are_numbers_in_any_container():
     frame.assign(v=[*VECTORS]).to_csv("printed.csv", index=False)
     frame.to_json("t.jsonl", orient="records", lines=True)
     tensors = pa.table({"v": pa.FixedShapeTensorArray.from_numpy_ndarray(VECTORS)})
-    files = "t.parquet", "t.csv", "printed.csv", "t.jsonl"
+    frame.assign(v=[*map(tuple, VECTORS)]).to_csv("tuples.csv", index=False)
+    files = "tuples.csv", "t.parquet", "t.csv", "printed.csv", "t.jsonl"
     for given in (*files, pl.DataFrame({"v": VECTORS}), tensors, VECTORS):
         np.testing.assert_allclose(model.transform(given), wanted, atol=1e-5)
     with pytest.raises(InputError, match="'v'"):

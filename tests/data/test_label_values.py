@@ -28,6 +28,9 @@ RNG = np.random.default_rng(0)
         ([-2, -1, 0, 1, 2], [-2, -1, 0, 1, 2]),
         ([-1, 0, 1, 2, None], [-1, 0, 1, 2]),
         (["EU", "NA", "AS"], ["AS", "EU", "NA"]),
+        (["cat", "dog", -1, None], ["cat", "dog"]),
+        ([0, 1, -100, None], [0, 1]),
+        (["1", "1.0", "01", "2"], ["01", "1", "2"]),
         (["mild", "none"], ["mild", "none"]),
     ],
 )
@@ -39,6 +42,13 @@ def test_a_mark_is_a_gap_only_where_it_plainly_is(given, classes):
 def test_numbers_stay_numbers_beside_gaps(mark):
     labels = labels_from(["1.5", "2.25", "7", mark, mark])
     assert labels.classes is None and labels.known.tolist() == [0, 1, 2]
+
+
+def test_pandas_and_numpys_own_gaps_are_gaps():
+    X, y = RNG.normal(size=(6, 2)), ["a", "b", None] * 2
+    masked = np.ma.masked_equal([b"a", b"b", b"c"] * 2, b"c")
+    for given in (pd.Series(y).convert_dtypes(), masked):
+        assert fit(X, given)._run.labels == [("0", "a"), ("1", "b"), ("3", "a"), ("4", "b")]
 
 
 def test_a_stray_text_among_measurements_is_named():
@@ -86,7 +96,7 @@ def test_every_command_shows_its_labels(cli):
 
 def test_split_folders_are_no_classes_but_a_train_among_vehicles_is(tmp_path):
     for split in ("train", "Validation", "seg_test/seg_test"):
-        picture_folder(tmp_path / "set" / split, 2)
+        picture_folder(tmp_path / "set" / "data" / split, 2)
     picture_folder(tmp_path / "vehicles", 4)
     Path(tmp_path, "vehicles", "b").rename(tmp_path / "vehicles" / "train")
     assert twoview.read(tmp_path / "set").labels.classes == ["a", "b"]

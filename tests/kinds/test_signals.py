@@ -61,6 +61,14 @@ def test_another_rate_gives_the_same_vectors_and_another_unit_is_refused(window)
         model.transform(folder("c", lambda frame: frame.assign(time=1000 * frame.time)))
 
 
+def test_frames_are_recordings_and_their_index_may_be_the_clock():
+    model, frames = fit(folder("a")), [recording(pace, 100) for pace in PACES]
+    indexed = [f.set_index(pd.to_timedelta(f.pop("time"), "s")).sample(frac=1) for f in frames]
+    np.testing.assert_allclose(model.transform(indexed), model.transform("a"), atol=1e-3)
+    windowed = fit(indexed[0].sort_index(), window=50)
+    np.testing.assert_array_equal(*map(windowed.transform, (indexed[0], indexed[0].sort_index())))
+
+
 def test_missing_rows_are_a_gap():
     model = fit(folder("a"))
     blank = folder("b", lambda frame: frame.assign(level=frame.level.mask(frame.index // 9 == 3)))

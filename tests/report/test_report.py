@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from made_up import KINDS, fit, texts
+from made_up import KINDS, fit, gaussians, texts
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
 
@@ -12,10 +12,20 @@ HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
 def test_the_page_has_every_section_and_needs_no_network(kind, tmp_path):
     fit(*KINDS[kind](), run_dir=tmp_path, report=True)
     page = (tmp_path / "report.html").read_text()
-    assert re.findall("<h2>(.*?)</h2>", page)[:6] == [
-        *("Training", "What more labels buy", "Views", "Map", "Nearest neighbours", "Spectrum")
+    sections = re.findall("<h2>(.*?)</h2>", page)
+    assert sections[:2] == ["What is in the data", "How good the classifier is"]
+    assert sections[3:] == [
+        *("What more labels buy", "Checks", "Views", "The run", "Spectrum", "Training")
     ]
     assert "http:" not in page and "https:" not in page
+
+
+def test_cca_shows_its_scores_and_loadings(tmp_path):
+    X, Z = gaussians(100, 3, 0.9)
+    fit(X, pair=Z, steps=None, run_dir=tmp_path, report=True)
+    assert re.search(
+        "Canonical scores.*<svg.*Loadings.*x0", (tmp_path / "report.html").read_text(), re.S
+    )
 
 
 def test_users_text_stays_text_in_a_browser(tmp_path):

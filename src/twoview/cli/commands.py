@@ -5,13 +5,28 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 from twoview import __version__
+from twoview.cli.flags import (
+    Compared,
+    Count,
+    Device,
+    Embedded,
+    Form,
+    How,
+    Labelled,
+    Out,
+    Overwrite,
+    Searched,
+    Settings,
+    Side,
+    View,
+)
 from twoview.messages import say
-from twoview.options import Embedding, Options, Reading
+from twoview.options import Options, Reading, require_share
 
 if TYPE_CHECKING:
     from twoview.data.reading import Given
@@ -23,12 +38,6 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
-How = Annotated[Reading, Parameter(name="*", group="Reading the data")]
-Settings = Annotated[Options, Parameter(name="*", group="Options")]
-Out = Annotated[Path, Parameter(name=["--output", "-o"])]
-Count = Annotated[int, Parameter(name=["-n", "--count"])]
-Overwrite = Annotated[bool, Parameter(help="Replace the output even if it may hold your labels.")]
-View = Literal[1, 2]
 _HOW, _OPTIONS = Reading(), Options()
 _TABLES = (".csv", ".parquet")
 
@@ -106,11 +115,11 @@ def embed(
     /,
     *,
     output: Out,
-    embedding: Embedding | None = None,
-    view: View = 1,
+    embedding: Form = None,
+    view: Side = 1,
     overwrite: Overwrite = False,
-    device: str = "auto",
-    how: How = _HOW,
+    device: Device = "auto",
+    how: Embedded = _HOW,
 ) -> None:
     """Write ids and vectors to a .parquet, .csv or .npz file. --view 2 embeds a second view."""
     from twoview.data.writing import write_vectors
@@ -134,16 +143,33 @@ def suggest(
     *,
     output: Out,
     count: Count = 100,
+    check: Annotated[
+        bool, Parameter(help="Draw a random sample, which measures the classifier.")
+    ] = False,
     overwrite: Overwrite = False,
-    device: str = "auto",
-    how: How = _HOW,
+    device: Device = "auto",
+    how: Labelled = _HOW,
 ) -> None:
     """List the items most worth labelling. Filled in, the file is one more for --labels."""
+    from twoview.run import saving
+
     given = _given(data, how)
     output = _destination(output, _TABLES, overwrite, given)
     with _opened(run, device) as opened:
-        columns = opened.suggest(opened.read(given), count, bool(how.label or how.labels))
-        _write(output, columns, len(columns["id"]), "items to label")
+        items, labelled = opened.read(given), bool(how.label or how.labels)
+        if check:
+            columns = opened.draw_checks(items, count, labelled, opened.plan.seed)
+            saving.save(opened, run, update=True)
+        else:
+            columns = opened.suggest(items, count, labelled)
+        _write(
+            output,
+            columns,
+            len(columns["id"]),
+            "random items to label" if check else "items to label",
+        )
+        every = " every row of" * check
+        say(f"Next: fill in{every} its label column, and give it to `twoview predict --labels`.")
 
 
 @app.command(sort_key=4)
@@ -154,23 +180,32 @@ def predict(
     *,
     output: Out,
     save: bool = False,
+    probabilities: bool = False,
+    review: float | None = None,
     transfer_from: Path | None = None,
     overwrite: Overwrite = False,
-    device: str = "auto",
-    how: How = _HOW,
+    device: Device = "auto",
+    how: Labelled = _HOW,
 ) -> None:
     """Label every item, from a few labels or with the run's own predictor.
 
     Parameters
     ----------
     save
-        Keep the new predictor in the run.
+        Keep the new predictor in the run, and bring its report up to date.
+    probabilities
+        Add a column for each class, named p_CLASS.
+    review
+        The share of the items to mark unsure, such as 0.1. By default, those that need a look.
     transfer_from
         Labelled items of the second view. --label and --labels then describe that data.
     """
+    from twoview.cli.output import predictions
     from twoview.data.outputs import note_written
+    from twoview.data.writing import write_columns
     from twoview.run import saving
 
+    require_share(review)
     given, other = _given(data, how), None
     if transfer_from:
         given = _given(data, replace(how, label=None, labels=None))
@@ -179,15 +214,61 @@ def predict(
     with _opened(run, device) as opened:
         items = opened.read(given)
         if other:
-            found = opened.transfer(items, opened.read(other, 1))
+            found = opened.transfer(items, opened.read(other, 1), review)
         else:
-            found = opened.predict(items, bool(how.label or how.labels or save), keep=save)
+            found = opened.predictor(items, bool(how.label or how.labels or save), save).predict(
+                items.items, review
+            )
             if save:
                 saving.save(opened, run, update=True)
-        say(f"Predicted from {found.basis}.")
-        columns = {"id": items.ids, "label": found.labels, "confidence": found.confidence}
-        _write(output, columns, len(items), "predictions")
+        columns: dict[str, object] = {"id": items.ids, "label": found.labels}
+        columns |= {"confidence": found.confidence, "unsure": found.unsure}
+        if found.low is not None:
+            columns |= {"low": found.low, "high": found.high}
+        if probabilities and found.classes is not None and found.probabilities is not None:
+            names = (f"p_{name}" for name in found.classes)
+            columns |= dict(zip(names, found.probabilities.T, strict=True))
+        write_columns(output, columns)
         note_written(output)
+        say(
+            predictions(found, output),
+            f"\nWrote {len(items):,} predictions to {output}.",
+            result=True,
+        )
+
+
+@app.command(sort_key=4.5)
+def explore(
+    run: Path,
+    data: Path,
+    /,
+    *,
+    output: Out,
+    topics: Annotated[
+        int | None, Parameter(help="How many. By default a count is proposed.")
+    ] = None,
+    overwrite: Overwrite = False,
+    device: Device = "auto",
+    how: Labelled = _HOW,
+) -> None:
+    """Find topics, near-duplicates and outliers, and with labels those that are probably wrong."""
+    from twoview.cli.output import exploration
+    from twoview.data.outputs import note_written
+    from twoview.data.writing import write_columns
+    from twoview.run.browsing import described
+
+    given = _given(data, how)
+    output = _destination(output, _TABLES, overwrite, given)
+    with _opened(run, device) as opened:
+        found = opened.explore(items := opened.read(given), topics)
+        write_columns(output, found)
+        note_written(output)
+        shown = described(opened.kinds[0], items, [row for t in found.topics for row in t.rows[:1]])
+        say(
+            exploration(found, shown, output),
+            f"\nWrote {len(items):,} rows to {output}.",
+            result=True,
+        )
 
 
 @app.command(sort_key=5)
@@ -200,10 +281,22 @@ def evaluate(
     test_labels: Path | None = None,
     test_pair: Path | None = None,
     json: bool = False,
-    device: str = "auto",
+    device: Device = "auto",
     how: How = _HOW,
 ) -> None:
-    """Score probes beside the baselines, by cross-validation or on --test; and retrieval."""
+    """Score probes beside the baselines, by cross-validation or on --test; and retrieval.
+
+    Parameters
+    ----------
+    test
+        Other items to score.
+    test_labels
+        Their labels, as for --labels.
+    test_pair
+        Their second view, as for --pair.
+    json
+        Print JSON in place of tables.
+    """
     from twoview.cli import output
 
     pair_columns = None if how.pair and not test_pair else how.pair_columns
@@ -224,10 +317,20 @@ def search(
     count: Count = 10,
     query_view: View | None = None,
     data_view: View | None = None,
-    device: str = "auto",
-    how: How = _HOW,
+    device: Device = "auto",
+    how: Searched = _HOW,
 ) -> None:
-    """Show the items nearest to a text, a file or an id. The views of paired data are 1 and 2."""
+    """Show the items nearest to a text, a file or an id. The views of paired data are 1 and 2.
+
+    Parameters
+    ----------
+    query
+        A text, a file or an id.
+    query_view
+        The view that the query belongs to. By default the first that fits.
+    data_view
+        Likewise, for the data.
+    """
     from twoview.cli import output
 
     with _opened(run, device) as opened:
@@ -243,8 +346,8 @@ def pmi(
     *,
     output: Out,
     overwrite: Overwrite = False,
-    device: str = "auto",
-    how: How = _HOW,
+    device: Device = "auto",
+    how: Searched = _HOW,
 ) -> None:
     """Write each pair's pointwise mutual information. The lowest are likely mismatches."""
     given = _given(data, how)
@@ -266,9 +369,21 @@ def compare(
     presets: str = "",
     json: bool = False,
     how: How = _HOW,
-    options: Settings = _OPTIONS,
+    options: Compared = _OPTIONS,
 ) -> None:
-    """Fit several objectives, views or presets, each a list with commas, at one budget."""
+    """Fit several objectives, views or presets, each a list with commas, at one budget.
+
+    Parameters
+    ----------
+    objectives
+        Values for --objective.
+    view_presets
+        Values for --views.
+    presets
+        Values for --preset.
+    json
+        Print JSON, with the diagnostics, in place of a table.
+    """
     from twoview.cli import output
     from twoview.run.compare import compare
     from twoview.run.fit import read_for_fit
@@ -277,13 +392,11 @@ def compare(
     lists = (names.replace(",", " ").split() for names in (objectives, view_presets, presets))
     tell_labels(items := read_for_fit(_given(data, how), options))
     rows = compare(items, replace(options, verbose=False), *lists)
-    say(json_text.dumps(rows, indent=2) if json else output.records(rows), result=True)
+    say(json_text.dumps(rows, indent=2) if json else output.comparison(rows), result=True)
 
 
 @app.command(sort_key=9)
-def export(
-    run: Path, /, *, output: Out, embedding: Embedding | None = None, view: View = 1
-) -> None:
+def export(run: Path, /, *, output: Out, embedding: Form = None, view: Side = 1) -> None:
     """Write the embedding as an ONNX model that takes any batch size."""
     from twoview.representations.export import export
 

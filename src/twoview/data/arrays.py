@@ -102,7 +102,7 @@ def items_from(given: Any) -> Items:
     if array.ndim < 2:
         raise InputError(
             f"Expected one row for each item, not {type(given).__name__} of shape {array.shape}. "
-            "Reshape your data: (-1, 1) is one column, and (1, 1, -1) is one recording."
+            "Reshape your data: (-1, 1) is one column, (1, -1) one row, and (1, 1, -1) a signal."
         )
     if not array.shape[1]:
         raise InputError(

@@ -57,7 +57,7 @@ def is_single(of: pa.DataType) -> bool:
 
 
 def refuse_column(name: str, of: pa.DataType) -> InputError:
-    what = "lists" if _is_list(of) else "files" if holds_files(of) else "records or other objects"
+    what = "lists" if _is_list(of) else "bytes" if holds_files(of) else "records or other objects"
     return InputError(
         f"Column {name!r} holds {what} ({str(of)[:80]}), which cannot be used here: give one value "
         "a cell, or name the columns to learn from with --columns."
@@ -140,10 +140,12 @@ def column_of(values: Iterable[Any]) -> Column:
 def unspelled(column: Column, name: str) -> Column:
     """Lists of numbers, where a text file has them as "[1, 2]", or as NumPy prints them."""
     if not pa.types.is_string(column.type) or not any(
-        "[" in cell for cell in column[:5].to_pylist()
+        "[" in cell or (cell[:1] == "(" and ", " in cell) for cell in column[:5].to_pylist()
     ):
         return column
     texts = pc.if_else(pc.equal(column, ""), None, column)
+    texts = pc.replace_substring_regex(texts, r"np\.\w+\(([^)]*)\)", r"\1")
+    texts = pc.replace_substring_regex(texts, r"^\((.*)\)$", r"[\1]")
     if not pc.all(pc.match_substring_regex(texts, _SPELLED_LIST)).as_py():
         return column
     if pc.any(pc.match_substring(texts, "...")).as_py():
@@ -174,13 +176,15 @@ def vector_length(column: Column) -> int:
     """Of flat lists of numbers that are all as long, and else 0."""
     if depth(column.type) != 1:
         return 0
-    lengths = pc.unique(pc.list_value_length(column).drop_null()).to_pylist()
+    lengths = [length for length in pc.unique(pc.list_value_length(column)).to_pylist() if length]
     return int(lengths[0]) if len(lengths) == 1 else 0
 
 
 def vectors_in(column: Column) -> Array:
-    """(rows, length), with NaN for a missing list."""
+    """(rows, length), with NaN for a missing or empty list."""
     values = pc.list_flatten(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
     found = np.full((len(column), vector_length(column)), np.nan, order="F")
-    found[np.asarray(column.is_valid())] = values.reshape(-1, found.shape[1])
+    found[np.asarray(pc.list_value_length(column).fill_null(0)) > 0] = values.reshape(
+        -1, found.shape[1]
+    )
     return found

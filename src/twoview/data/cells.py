@@ -92,6 +92,9 @@ def _words(text: str) -> float:
 def meaning(column: Column, name: str, chosen: bool = False) -> str:
     """One of number, date, category, text, picture, path, vector, array, id, empty and other."""
     if cell_types.holds_files(column.type):
+        is_bytes = not pa.types.is_struct(column.type)
+        if is_bytes and (pc.max(pc.binary_length(column)).as_py() or 0) <= 32:  # Such as UUIDs
+            return "id" if _ID_NAME.search(name) else "other"
         return "picture"
     if cell_types.depth(column.type):
         return "vector" if cell_types.vector_length(column) else "array"

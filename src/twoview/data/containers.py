@@ -59,6 +59,10 @@ def unpacked(given: Any) -> tuple[object, list[object] | None]:
         return [given], None
     if isinstance(given, Mapping) and not hasattr(given, "tocsr"):
         return _from_mapping(given), None
+    if type(given).__name__ == "LazyFrame":
+        return given.collect(), None
+    if getattr(given, "is_nested", False) is True:
+        return [*given.unbind()], None
     if hasattr(given, "batch_sampler"):
         raise InputError("A DataLoader may shuffle or drop items: pass its .dataset instead.")
     if hasattr(given, "with_format") and isinstance(given, Sized):  # Of Hugging Face

@@ -28,6 +28,7 @@ _SPLIT = re.compile(
     r"(?:^|[\W_])(train|val|dev|test|eval|holdout|pred|unlabell?ed)"
     r"(?:ing|id|idation|uation)?(?:set|data)?(?:[\W_\d]|$)"
 )
+_WRAPPERS = {"images", "imgs", "img", "files", "data"}
 _PART = re.compile(r"(^|/)part[-.]\d|\d-of-\d|=.*/|[0-9a-f]{32}-\d")
 
 
@@ -104,35 +105,45 @@ class Folder:
                 stacklevel=2,
             )
 
-    def is_one_table(self, wants_signals: bool) -> bool:
+    def is_one_table(self, kind: str) -> bool:
         """Parquet files are parts unless something says otherwise, and CSV files only Spark's."""
-        if self.content != "recordings" or suffix_of(self.first) != ".parquet":
-            return self.content == "recordings" and bool(re.search(r"(^|/)part-\d{5}", self.first))
-        if _PART.search(self.first):
-            return True
+        if self.content != "recordings" or suffix_of(self.first) == ".npy":
+            return False
+        if kind == "table" or suffix_of(self.first) != ".parquet":
+            return kind == "table" or bool(re.search(r"(^|/)part-\d{5}", self.first))
+        if _PART.search(self.first) or kind == "signal":
+            return bool(_PART.search(self.first))
         head = next(tables.table_parts(self.root / self.first, "utf-8"))
-        numeric = all(is_numeric(of) or pa.types.is_temporal(of) for of in head.values.schema.types)
         by_class = len({*self.classes().values()}) > 1
-        return not wants_signals and not (numeric and (by_class or recordings.has_clock(head)))
+        # Files with dates are more often months of one table than recordings.
+        numeric = all(
+            is_numeric(of) or pa.types.is_duration(of) or (by_class and pa.types.is_temporal(of))
+            for of in head.values.schema.types
+        )
+        return not (numeric and (by_class or recordings.has_clock(head)))
 
     def classes(self) -> dict[str, str]:
-        """Each folder's path, less the names of splits. A train beside a bus is still a class."""
+        """Each folder's path, less splits and mere wrappers. A train beside a bus is a class."""
         inside = defaultdict[str, set[str]](set)
         for folder in self.folders:
             while folder:
                 folder, _, name = folder.rpartition("/")
                 inside[folder].add(name)
 
+        splits = {
+            above: [found[1] for name in names if (found := _SPLIT.search(name.lower()))]
+            for above, names in inside.items()
+        }
+
         def label(folder: str) -> list[str]:
             if not folder:
                 return []
             above, _, name = folder.rpartition("/")
-            if not _SPLIT.search(name.lower()):
-                return [*label(above), name]
-            words = [found[1] for n in inside[above] if (found := _SPLIT.search(n.lower()))]
-            alone = len(inside[above]) == 1 and folder in inside
+            alone = len(inside[above]) == 1 and (folder in inside or name.lower() in _WRAPPERS)
+            words = splits[above]
             several = len({*words}) > 1 and 2 * len(words) >= len(inside[above])
-            return label(above) if alone or several else [*label(above), name]
+            is_split = several and _SPLIT.search(name.lower())
+            return label(above) if alone or is_split else [*label(above), name]
 
         return {folder: "/".join(label(folder)) for folder in self.folders}
 

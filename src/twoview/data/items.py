@@ -38,6 +38,7 @@ class Items:
     named: bool = True  # False where a table's column names were made up for an array
     excluded: dict[str, str] = field(default_factory=dict)  # Columns that are no input, and why
     periods: Floats | None = None  # The time between each recording's steps, or NaN
+    clock: tuple[str, Floats] | None = None  # A whole table's time, if it is none of these columns
 
     def __len__(self) -> int:
         return int(self.values.shape[0]) if self.form == "sparse" else len(self.values)
@@ -99,7 +100,6 @@ class Dataset:
     numbered: bool = True  # The ids are positions, which change when the data is sorted
     joined_by_position: bool = False  # A file gave the labels, and nothing in it confirms them
     window_labels: tuple[LabelFile, ...] = ()  # They wait until the recordings are cut
-    clock: tuple[str, Floats] | None = None  # For a table with a row a step: its column of time
     recordings: Strings | None = None  # For windows: a hash of the recording that each is from
     spans: Rows | None = None  # For the windows of a single recording: each one's start and end
 

@@ -11,7 +11,20 @@ from twoview.aliases import Rows
 from twoview.data.numerals import MISSING, decimal_mark, number
 from twoview.options import Target
 
-_UNLABELLED = {"", "?", "n/a", "#n/a", "nan", "null", "<na>", "nat", "unlabelled", "unlabeled"}
+_UNLABELLED = {
+    "",
+    "?",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "<na>",
+    "nat",
+    "unlabelled",
+    "unlabeled",
+    "unsup",
+}
+_SENTINELS = -1, -99, -100, -999, -9999  # As scikit-learn, PyTorch and surveys mark a gap
 _REGION = re.compile(r"EU|AS|AF|SA|OC|US|ZA|EMEA|APAC|LATAM|DE|FR|GB|UK|CN|JP|BW|ZM")
 FEW_CLASSES = 20
 
@@ -46,17 +59,20 @@ def gaps_among(counts: Counter[object], target: Target) -> list[object]:
     values, texts = as_numbers(present), [str(value).strip() for value in present]
     # "none" is an answer, while Python's None is a gap that was written out.
     marks = np.array([text.lower() in MISSING and text != "none" for text in texts], bool)
-    rest = ~marks & (values != -1)
+    sentinel = min((value for value in _SENTINELS if value in values), default=-1)
+    rest = ~marks & (values != sentinel)
     if not (rest.any() and np.isfinite(values[rest]).all()):
         region = any(map(_REGION.fullmatch, texts))  # North America, or Namibia
         marks = np.array([text in ("NA", "na", "N.A.") and not region for text in texts], bool)
     found = [value for value, is_mark in zip(present, marks, strict=True) if is_mark]
-    minus = [value for value, at in zip(present, values, strict=True) if at == -1]
+    minus = [value for value, at in zip(present, values, strict=True) if at == sentinel]
     count, total = sum(counts[value] for value in minus), counts.total()
     # Where None marks the gaps, -1 is not there to do the same.
     has_marker = bool(found) or any(value is None or value != value for value in counts)
-    if minus and (not has_marker or count > 0.75 * total):
-        others = np.unique(values[~marks & (values != -1)])
+    others = np.unique(values[~marks & (values != sentinel)])
+    if minus and sentinel < -1 and not (others < 0).any():
+        found += minus
+    elif minus and (not has_marker or count > 0.75 * total or np.isnan(others).all()):
         commonest = count > 1 and all(count >= counts[value] for value in present)
         found += minus * _minus_one_is_a_gap(others, count / total, commonest, target == "classes")
     return found

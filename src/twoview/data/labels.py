@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoview.aliases import Rows, Strings
-from twoview.data.cell_types import as_array
+from twoview.data.cell_types import as_array, is_gap
 from twoview.data.cells import category_key
 from twoview.data.label_values import are_measurements, as_numbers, gaps_among, is_blank
 from twoview.data.numerals import number
@@ -22,7 +22,7 @@ _SPELLED_LIST = re.compile(r"""[\[({]\s*['"].*['"],?\s*[\])}]""")
 
 
 def class_key(name: str) -> str:
-    return category_key(name).removesuffix(".0")
+    return re.sub(r"(?<=\d)[.,]00?$", "", category_key(name))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class Labels:
         """With the other's classes at the other's positions, and new ones after them."""
         if other.classes is None and self.classes is None:
             return self
-        shown = [self.shown(row) for row in range(len(self.values))]
+        shown = [
+            str(self.of(row)) if known else "" for row, known in enumerate(~np.isnan(self.values))
+        ]
         if other.classes is None:  # A few whole numbers pass for classes
             return Labels(np.array([*map(number, shown)]), None)
         place = {class_key(str(name)): at for at, name in enumerate(other.classes)}
@@ -84,6 +86,8 @@ def _refuse_several(name: str, example: object) -> InputError:
 
 
 def one_each(given: object, count: int, name: str) -> list[object]:
+    if isinstance(given, np.ma.MaskedArray):
+        given = given.tolist()
     values = np.asarray(as_array(given) if hasattr(given, "detach") else given, dtype=object)
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim > 1 and len(values) == count:
@@ -95,7 +99,10 @@ def one_each(given: object, count: int, name: str) -> list[object]:
     found = [value.item() if getattr(value, "shape", None) == () else value for value in values]
     for odd in {*map(type, found)} & {list, tuple, set, dict, np.ndarray}:
         raise _refuse_several(name, next(value for value in found if type(value) is odd))
-    return found
+    found = [
+        value.decode(errors="replace") if isinstance(value, bytes) else value for value in found
+    ]
+    return [None if is_gap(value) else value for value in found]
 
 
 def _require_numbers(
@@ -127,7 +134,9 @@ def labels_from(given: Sequence[object], target: Target = "auto", name: str = "y
     numeric = not np.isnan(values).any()
     classes: list[Class] | None = None
     if target == "classes" or (target == "auto" and not are_measurements(values, sizes)):
-        keys: list[Any] = values.tolist() if numeric else [category_key(str(v)) for v in present]
+        # By their spelling, since the codes 1.1 and 1.10 are not one.
+        keys: list[Any] = [class_key(str(value)) for value in present]
+        keys = [*zip(values, keys, strict=True)] if numeric else keys
         spelling = dict(zip(reversed(keys), reversed(present), strict=True))
         position = {key: at for at, key in enumerate(sorted(spelling))}
         names = (spelling[key] for key in position)

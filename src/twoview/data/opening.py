@@ -46,7 +46,8 @@ def opened(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
     except UnicodeError:
         raise InputError(
             f"{path} is not {encoding.upper()} text: save it as UTF-8, "
-            "or name its encoding (--encoding cp1252 for files from Windows)."
+            "or name its encoding (--encoding cp1252 for files from Windows). "
+            "A compressed file needs its suffix, as in data.csv.gz."
         ) from None
     except csv.Error as error:
         raise InputError(f"{path} has a stray or unclosed quote ({error}): remove it.") from None

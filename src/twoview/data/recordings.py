@@ -2,20 +2,25 @@
 
 import re
 import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from twoview.aliases import Array, Floats, Rows
 from twoview.data import cells, tables
 from twoview.data.arrays import load_array
+from twoview.data.cell_types import column_of
 from twoview.data.columns import meanings
-from twoview.data.items import Items, find_columns
+from twoview.data.items import Items, find_columns, named_table
 from twoview.errors import InputError, some
 
 _TIME = re.compile(
-    r"(t|time|times|timestamp|seconds|date|datetime|elapsed)[(\[]?([mun]?s|sec|seconds|min|utc)?[)\]]?"
+    r"(unix|epoch|elapsed|rel|relative)?(t|time|times|timestamp|seconds|date|datetime|elapsed)"
+    r"(elapsed)?[(\[]?([mun]?s|sec|seconds|min|utc)?[)\]]?"
 )
 _COUNTS = {"sample", "step", "frame"}
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
@@ -64,7 +69,10 @@ def clock_of(items: Items) -> tuple[str, Floats] | None:
     for name in items.columns[:100]:
         column, named = items.values[name], _is_clock(name)
         meaning = cells.meaning(column[:200], name, chosen=True)
-        if meaning == "date":
+        if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+            ticks = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[column.type.unit]
+            found.append((name, cells.numbers(column.cast(pa.int64()), name, ".") / ticks))
+        elif meaning == "date":
             found.append((name, cells.moments(column, name, None)[0]))
         elif named and meaning == "number":
             found.append((name, cells.numbers(column, name, items.decimal)))
@@ -90,6 +98,7 @@ def _in_order(name: str, times: Floats) -> Rows | None:
     usual = np.median(sorted_steps)
     even = usual > 0 and (np.abs(sorted_steps - usual) < usual / 2).mean() > 0.6
     if not even and cells.name_key(name) in (*_COUNTS, "t", "ts"):
+        warnings.warn(f"Left out {name!r}, which is named like a clock but is none.", stacklevel=2)
         return None
     if (sorted_steps == 0).mean() > 0.1:
         raise InputError(
@@ -125,42 +134,55 @@ def channel_values(items: Items, names: list[str]) -> Floats:
     return np.stack([cells.numbers(items.values[name], name, items.decimal) for name in found])
 
 
-def _from_file(
-    path: Path, encoding: str, names: list[str]
-) -> tuple[Recording, list[str], list[str]]:
-    """With its channels, and its other columns."""
-    table = tables.read_table(path, encoding)
-    try:
-        names = find_columns(table.columns, names or channels_of(table))
-        rest = [name for name in table.columns if name not in names]
-        return timed(channel_values(table, names), clock_of(table)), names, rest
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def from_tables(given: Iterable[tuple[object, Items | Array]], names: list[str]) -> Items:
+    """Each has its name for messages. The channels are those of the first, unless given."""
+    values, periods, others = [], [], None
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        for where, table in given:
+            if not isinstance(table, Items):
+                values.append(table)
+                periods.append(np.nan)
+                continue
+            try:
+                own = find_columns(table.columns, names := names or channels_of(table))
+                found = timed(channel_values(table, own), table.clock or clock_of(table))
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+            rest = {name for name in table.columns if name not in own and not _is_clock(name)}
+            others = rest if others is None else others
+            if extra := sorted(rest - others):
+                warnings.warn(f"Left out {some(extra)}, which {where} has besides.", stacklevel=2)
+            values.append(found.values)
+            periods.append(found.period)
+    if notes:  # One for all, not one for each
+        more = f" There are {len(notes) - 1:,} more such notes." * (len(notes) > 1)
+        warnings.warn(f"{notes[0].message}{more}", stacklevel=2)
+    return Items("arrays", values, channels=names, periods=np.array(periods))
 
 
 def from_files(paths: list[Path], encoding: str, names: list[str]) -> Items:
-    """With the channels of the first table, unless `names` are given."""
-    values, periods = [], np.full(len(paths), np.nan)
-    known: set[str] = set()  # The first table's other columns
-    with warnings.catch_warnings(record=True, action="always") as notes:
-        for at, path in enumerate(paths):
-            if path.suffix.lower() == ".npy":
-                values.append(np.asarray(load_array(path)))
-                continue
-            found, spelled, rest = _from_file(path, encoding, names)
-            values.append(found.values)
-            periods[at], names, known = found.period, names or spelled, known or {*rest, ""}
-            if extra := [name for name in rest if name not in known and not _is_clock(name)]:
-                warnings.warn(f"Left out {some(extra)}, which {path} has besides.", stacklevel=2)
-    if notes:  # One for the folder, not one for each file
-        more = f" There are {len(notes) - 1:,} more such notes." * (len(notes) > 1)
-        warnings.warn(f"{notes[0].message}{more}", stacklevel=2)
-    return Items("arrays", values, channels=names, periods=periods)
+    def read(path: Path) -> Items | Array:
+        is_array = path.suffix.lower() == ".npy"
+        return np.asarray(load_array(path)) if is_array else tables.read_table(path, encoding)
+
+    return from_tables(((path, read(path)) for path in paths), names)
+
+
+def with_index_clock(items: Items, frame: Any) -> Items:
+    """pandas keeps the time in the index."""
+    if not hasattr(frame, "iloc") or items.form != "table" or frame.index.nlevels > 1:
+        return items
+    name = str(frame.index.name or "")
+    if frame.index.dtype.kind not in "mM" and not _is_clock(name):
+        return items
+    index = Items("table", named_table([column_of(frame.index)], [name or "time"]))
+    return replace(items, clock=clock_of(index))
 
 
 def usual_period(items: Items) -> float:
     """0 if no recording has a clock."""
-    known = [] if items.periods is None else items.periods[np.isfinite(items.periods)]
+    periods = np.zeros(0) if items.periods is None else items.periods
+    known = periods[np.isfinite(periods)]
     return float(np.quantile(known, 0.5, method="lower")) if len(known) else 0.0
 
 

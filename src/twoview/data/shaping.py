@@ -42,7 +42,7 @@ def _commonest(values: Floats) -> float:
 def _split_table(data: Dataset, channels: list[str]) -> tuple[Items, list[Rows]]:
     """A table with one row a step, as one recording for each group; and each step's row."""
     items = data.items
-    names, clock = channels or channels_of(items), data.clock or clock_of(items)
+    names, clock = channels or channels_of(items), items.clock or clock_of(items)
     values = channel_values(items, names)
     groups = np.zeros(len(data), int) if data.groups is None else key_codes(data.groups)
     order = np.argsort(groups, kind="stable")
@@ -118,7 +118,6 @@ def windows(data: Dataset, layout: Layout) -> Dataset:
             excluded=items.excluded,
             periods=None if items.periods is None else items.periods[owners],
         ),
-        clock=None,
         given_ids=[f"{names[owner]}:{start}-{end}" for owner, start, end in spans],
         recordings=np.array(hashes, object)[owners],
         spans=np.array(spans)[:, 1:] if len(signals) == 1 else None,

@@ -80,21 +80,20 @@ def _from_table(items: Items, reading: Reading, layout: Layout) -> Dataset:
 
     view = chosen(first) if first else replace(items, values=table.select(rest))
     view = whole_cells.opened(view, layout, reading.encoding)
+    if layout.window and first and view.form == "table" and not view.clock:
+        view = replace(view, clock=recordings.clock_of(replace(items, values=table.select(rest))))
     data = _annotated(view, roles, lambda name: table[name].to_pylist(), reading)
-    if layout.window and view.form == "table":
-        data = replace(
-            data,
-            clock=recordings.clock_of(
-                replace(items, values=table.drop_columns([*{*roles.values()}]))
-            ),
-        )
     pair = whole_cells.opened(chosen(second), Layout(), reading.encoding) if second else None
     return replace(data, pair=pair)
 
 
 def _from_object(source: object, reading: Reading, layout: Layout, first_row: int = 0) -> Dataset:
     source, labels = unpacked(source)
-    items = replace(items_from(source), first_row=first_row)
+    if isinstance(source, list | tuple) and source and hasattr(source[0], "columns"):
+        frames = (recordings.with_index_clock(items_from(frame), frame) for frame in source)
+        named = ((f"Table {at}", frame) for at, frame in enumerate(frames, 1))
+        return Dataset(recordings.from_tables(named, _names(reading.columns) or layout.inputs))
+    items = recordings.with_index_clock(replace(items_from(source), first_row=first_row), source)
     if not len(items):
         raise InputError("The data has no items.")
     if items.form == "table":
@@ -110,7 +109,7 @@ def _from_object(source: object, reading: Reading, layout: Layout, first_row: in
 
 def _stacked(source: Any, layout: Layout) -> Any:
     """An array that is a single item, as a stack of one."""
-    is_array = isinstance(source, np.ndarray) or hasattr(source, "detach")
+    is_array = isinstance(source, np.ndarray) or not getattr(source, "is_nested", True)
     return (
         source[None]
         if is_array and layout.is_one and layout.is_one(tuple(source.shape))
@@ -157,7 +156,7 @@ def _from_tables(
 def _from_folder(path: Path, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
     folder = Folder(path)
     folder.note_left_out()
-    if folder.is_one_table(layout.kind == "signal"):
+    if folder.is_one_table(layout.kind):
         parts = tables.dataset_parts(path, [*folder.names()], reading.encoding)
         return _from_tables(parts, path, reading, layout, whole)
     _refuse_columns(reading, "columns")

@@ -28,10 +28,12 @@ def probes(found: Comparison, method: verdict.Method) -> Json:
         return {name: of.score(each)._asdict() for name, each in scores.items()}
 
     few = found.few()
-    status, headline, _ = verdict.decide(found, few, found.item_scores(few), method)
+    status, headline, advice = verdict.decide(found, few, found.item_scores(few), method)
     return {
         "verdict": status,
         "headline": headline,
+        "advice": advice,
+        "caveat": verdict.CAVEAT,
         "metric": full.metric,
         "labels": full.labels_used,
         "tested": len(full.tested),

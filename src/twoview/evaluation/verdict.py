@@ -1,6 +1,7 @@
 """Did it work? The rule that decides, and its wording."""
 
-from dataclasses import asdict, dataclass, field
+import re
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from twoview.aliases import Floats, Json
@@ -17,6 +18,11 @@ _OTHERWISE = {
     "frozen": "try another encoder, or tune this one",
     "solved": "try another second view",
 }
+_UNPROVEN = "Nothing failed, but that does not prove the embedding useful."
+CAVEAT = (
+    "These scores compare the alternatives. Unless the labels are a random sample, "
+    "they are not the accuracy of a classifier."
+)
 _AFTER_COLLAPSE = {
     "trained": "; then try the default objective, encoder and learning_rate",
     "frozen": "; then try another encoder",
@@ -41,16 +47,28 @@ class Verdict:
     scores: dict[str, list[float]] = field(default_factory=dict)
     audit: list[str] = field(default_factory=list)
     labels: int | None = None
+    label_notes: list[str] = field(default_factory=list)  # Details that new labels replace
+    diagnostics: list[str] = field(default_factory=list)
 
     def shown(self, name: str) -> str:
         return format(Estimate(*self.scores[name]), ".2f" if self.metric == "R²" else ".1%")
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """Without the diagnostics and further advice, which the report has."""
         width = max(map(len, self.scores), default=0)
         table = [f"  {name:{width}}  {self.shown(name)}" for name in self.scores]
-        advice = [f"Next: {line}" for line in self.advice]
-        first = f"Verdict: {self.status}. {self.headline}"
-        return "\n".join([first, *table, *self.details, *self.audit, *advice])
+        lead = [
+            f"Verdict: {self.status}. {self.headline}",
+            *(f"Next: {a}" for a in self.advice[:1]),
+        ]
+        warnings = [line for line in self.audit if re.search("may destroy|hurt", line)]
+        parts = lead, table, [*self.label_notes, *self.details, *warnings]
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def __str__(self) -> str:
+        rest = [*self.diagnostics, *self.audit, *(f"Also: {line}" for line in self.advice[1:])]
+        return "\n".join([summary := self.summary, *(line for line in rest if line not in summary)])
 
 
 class Decision(NamedTuple):
@@ -71,7 +89,7 @@ def decide(
     if found.trained_labels:
         labels += f" for each probe, and {found.trained_labels:,} that trained the embedding"
     headline = (
-        f"With {labels}, the embedding's {splits.metric} is {gain:+.1f} points "
+        f"With {labels}, the embedding scores {gain:+.1f} points of {splits.metric} "
         f"against the best baseline, {best}."
     )
     if own and own.high < 0:
@@ -87,36 +105,53 @@ def decide(
     return Decision("no_gain", headline, f"{instead}, or {_OTHERWISE[method]}.")
 
 
+def scored(verdict: Verdict, found: Comparison, method: Method) -> Verdict:
+    """The verdict as these labels give it."""
+    splits, notes = found.few(), [CAVEAT]
+    scores = found.item_scores(splits)
+    status, headline, advice = decide(found, splits, scores, method)
+    if (folds := len(found.candidates[EMBEDDING].versions)) > 1:
+        notes.append("Items that were trained on are scored by models that left them out.")
+    if folds == 1 and not splits.testable.all():
+        notes.append(f"Scored on the {len(splits.tested):,} items that were not trained on.")
+    return replace(
+        verdict,
+        status=status,
+        headline=headline,
+        advice=[advice, *verdict.advice[1:]],
+        metric=splits.metric,
+        scores={name: list(splits.score(each)) for name, each in scores.items()},
+        audit=[],
+        labels=splits.labels_used,
+        label_notes=notes,
+    )
+
+
+def rescored(verdict: Verdict, found: Comparison, method: Method) -> Verdict:
+    """After new labels. Those that cannot be scored leave earlier scores standing."""
+    if verdict.status == "collapsed":
+        return verdict
+    if why := found.obstacle():
+        return verdict if verdict.scores else replace(verdict, headline=f"{why} {_UNPROVEN}")
+    return scored(verdict, found, method)
+
+
 def verdict(health: Health, found: Comparison | str, method: Method, details: list[str]) -> Verdict:
     """`found` is a comparison, or the reason why there is none."""
-    why, checks = found if isinstance(found, str) else found.obstacle(), asdict(health)
-    details = health.lines(method == "trained") + details
+    why = found if isinstance(found, str) else found.obstacle()
+    advice = (
+        "choose a few items to label with `twoview suggest`, or look around with `twoview explore`."
+    )
+    unchecked = Verdict("unchecked", f"{why} {_UNPROVEN}", [advice], asdict(health), details)
+    unchecked = replace(unchecked, diagnostics=health.lines(method == "trained"))
     if isinstance(found, Comparison) and not why and not health.collapsed:
-        splits = found.few()
-        scores = found.item_scores(splits)
-        status, headline, advice = decide(found, splits, scores, method)
-        table = {name: list(splits.score(each)) for name, each in scores.items()}
-        if (folds := len(found.candidates[EMBEDDING].versions)) > 1:
-            details.append("Items that were trained on are scored by models that left them out.")
-        if folds == 1 and not splits.testable.all():
-            details.append(f"Scored on the {len(splits.tested):,} items that were not trained on.")
-        return Verdict(
-            status,
-            headline,
-            [advice],
-            checks,
-            details,
-            splits.metric,
-            table,
-            [],
-            splits.labels_used,
-        )
+        return scored(unchecked, found, method)
     if health.collapsed or health.at_chance:
         fault = "pairs up views no better than chance"
         fault = "gives nearly the same vector for every item" if health.collapsed else fault
         advice = "check that the items differ and that the two views share something"
         advice += _AFTER_COLLAPSE[method] + "."
-        return Verdict("collapsed", f"The model {fault}.", [advice], checks, details)
-    headline = f"{why} The checks below detect failure; they do not prove usefulness."
-    advice = "label a few items, which `twoview suggest` can choose, and run `twoview evaluate`."
-    return Verdict("unchecked", headline, [advice], checks, details)
+        return replace(
+            unchecked, status="collapsed", headline=f"The model {fault}.", advice=[advice]
+        )
+    return unchecked

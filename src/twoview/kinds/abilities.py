@@ -106,5 +106,20 @@ class Summarises(Protocol):
 
     contrastive_weight: ClassVar[float]  # The contrastive member's usual weight, over the other's
 
+    @property
+    def simple_names(self) -> list[str]:
+        """A name for each of the simple features."""
+
     def summary(self, batch: Tensor) -> Tensor:
         """The simple features of a batch."""
+
+
+@runtime_checkable
+class Resembles(Protocol):
+    """For a kind whose near-duplicates are not simply near in the simple features."""
+
+    # A copy is within this distance, and within this share of the distance to other neighbours.
+    copy_limits: ClassVar[tuple[float, float]]
+
+    def likeness(self, prepared: Any, rows: Rows) -> Floats:
+        """A few numbers that hardly change when an item is retyped or saved again."""

@@ -37,13 +37,19 @@ def _without_normalising(transform: Any) -> Any:
         return nn.Identity()
     if isinstance(transform, nn.Sequential):
         return nn.Sequential(*map(_without_normalising, transform))
-    if isinstance(getattr(transform, "transforms", None), list):
-        transform = copy.copy(transform)
-        transform.transforms = [*map(_without_normalising, transform.transforms)]
-    elif callable(getattr(transform, "transform", None)) and "transform" in vars(transform):
-        transform = copy.copy(transform)
-        transform.transform = _without_normalising(transform.transform)
-    return transform
+    if isinstance(transform, list):
+        return [*map(_without_normalising, transform)]
+    if (
+        inspect.isroutine(transform)
+        or not callable(transform)
+        or not hasattr(transform, "__dict__")
+    ):
+        return transform
+    changed = copy.copy(transform)  # Such as a Compose, or a class that holds one
+    for name, held in vars(transform).items():
+        if name == "transforms" or (callable(held) and not isinstance(held, type)):
+            vars(changed)[name] = _without_normalising(held)
+    return changed
 
 
 @contextmanager
@@ -59,6 +65,8 @@ def _seeds_kept() -> Iterator[None]:
 
 class OwnViews:
     def __init__(self, function: Code, kind: AnyKind) -> None:
+        if isinstance(function, type):
+            raise InputError(f"views is a class: give an instance, as {function.__name__}(...).")
         self.is_transform, self.kind = _is_transform(function), kind
         self.function = _without_normalising(function) if self.is_transform else function
 

@@ -5,15 +5,14 @@ clusters that hold most doubt and no label. With many, the doubtful items themse
 then doubt counts for more where the likeliest class has few labels.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from twoview.aliases import Floats, Mask, Rows
 from twoview.evaluation.probes import unit
 from twoview.labelling.spreading import Pool, averaging, first_probabilities
+from twoview.labelling.topics import k_means
 
 MANY_A_CLASS = 8  # Labels, from which the classes' borders matter more than their centres
 
@@ -36,12 +35,7 @@ def _clusters(pool: Pool, among: Rows, count: int) -> tuple[Rows, Floats]:
     Smoothing finds better clusters, but hides an odd item among typical neighbours. So the
     distance is that of the item's own vector.
     """
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # About copies
-        means = KMeans(min(count, len(among)), max_iter=25, random_state=0)
-        clusters = means.fit_predict(pool.smoothed[among])
+    clusters = k_means(pool.smoothed[among], count)
     own = pool.keys[among, : pool.smoothed.shape[1]]
     own = own if pool.length else unit(own)
     return clusters, np.square(own - (averaging(clusters) @ own)[clusters]).sum(1)
@@ -71,11 +65,3 @@ def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None
     members[among] = place[clusters]
     members[among[best]] = np.arange(len(best))
     return Choice(among[best], members)
-
-
-def telling_words(features: csr_array, members: Rows, words: list[str]) -> list[str]:
-    """For each cluster, the words whose mean weight in it most exceeds their mean overall."""
-    means, overall = averaging(members) @ features, features.mean(0)
-    rows = (means[[at]] for at in range(means.shape[0]))
-    tops = (row.indices[np.argsort(2 * overall[row.indices] - row.data)[:5]] for row in rows)
-    return [" ".join(words[word] for word in top) for top in tops]

@@ -1,15 +1,20 @@
 """A predictor: labels spread over the pool, or a plain probe where that is better."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from twoview.aliases import Array, Floats, Matrix, Rows
+from twoview.aliases import Array, Floats, Mask, Matrix, Rows
 from twoview.data.items import Items
 from twoview.data.labels import Class
 from twoview.evaluation.comparison import FEWEST_TESTED, Comparison
-from twoview.evaluation.probes import Probe, Scaling, fit_probe
+from twoview.evaluation.probes import Probe, Scaling
+from twoview.kinds.base import Prepared
+from twoview.labelling.accuracy import Accuracy
+from twoview.labelling.calibrating import sharpened
+from twoview.labelling.doubt import Doubt, highest
 from twoview.labelling.spreading import Pool, Spread, first_probabilities
 from twoview.representations.base import Representation, pieces
 from twoview.representations.contrastive import EMBEDDING
@@ -17,11 +22,48 @@ from twoview.representations.contrastive import EMBEDDING
 
 @dataclass(frozen=True)
 class Predictions:
-    """One entry an item in `labels`, and its probability in `confidence` (NaN for numbers)."""
+    """One entry an item in `labels`, `confidence` (NaN for numbers) and `unsure`.
+
+    Classes also have `probabilities`, with a column for each of `classes`. Numbers have a 95%
+    interval from `low` to `high`. `accuracy` is the predictor's on its check labels, if it has any.
+    """
 
     labels: Array
     confidence: Floats
     basis: str  # What they were made from
+    unsure: Mask
+    probabilities: Floats | None = None
+    classes: Array | None = None
+    low: Floats | None = None
+    high: Floats | None = None
+    accuracy: Accuracy | None = None
+
+    @classmethod
+    def of(
+        cls,
+        probabilities: Floats,
+        names: Array,
+        basis: str,
+        unsure: Mask | None = None,
+        review: float | None = None,
+    ) -> "Predictions":
+        """With the classes sorted. Where no more is known, the least confident are unsure."""
+        confidence, order = probabilities.max(1), sorting(names)
+        if unsure is None:
+            unsure = confidence < 0.5 if review is None else highest(-confidence, review)
+        return cls(
+            names[probabilities.argmax(1)],
+            confidence,
+            basis,
+            unsure,
+            probabilities[:, order],
+            names[order],
+        )
+
+
+def sorting(names: Array) -> Rows:
+    """As scikit-learn's metrics expect the columns."""
+    return np.argsort(names.astype(str) if names.dtype == object else names, kind="stable")
 
 
 def named(values: Array, classes: list[Class] | None) -> Array:
@@ -38,26 +80,56 @@ class Classifier:
     probe: Probe | Spread
     classes: list[Class] | None
     label_count: int
-
-    @classmethod
-    def of(cls, found: Comparison, name: str, classes: list[Class] | None) -> "Classifier":
-        """A plain probe on one of the candidates."""
-        best, splits = found.candidates[name], found.splits
-        probe = fit_probe(best.features, splits.values, splits.for_classes)
-        return cls(best.representation, best.scaling, probe, classes, len(found.rows))
+    power: float = 1.0  # That calibrates the probabilities
+    margin: float = math.nan  # Half the interval of a number
+    accuracy: Accuracy | None = None
+    doubt: Doubt | None = None
+    doubted_in: Representation | None = None  # If not in its own
 
     @property
     def basis(self) -> str:
         return f"{self.label_count:,} labels, on: {self.representation.name}"
 
-    def predict(self, items: Items) -> Predictions:
-        parts = (
-            self.representation.vectors(*p)
-            for p in pieces(self.representation, [items], len(items))
+    @property
+    def names(self) -> Array:
+        """Of the probabilities' columns."""
+        return (
+            np.zeros(1) if self.probe.classes is None else named(self.probe.classes, self.classes)
         )
-        found = (self.probe.predict(self.scaling(features)) for features in parts)
-        values, confidence = map(np.concatenate, zip(*found, strict=True))
-        return Predictions(named(values, self.classes), confidence, self.basis)
+
+    def outputs(self, features: Matrix) -> tuple[Floats, Floats]:
+        """The labels' values, and their probabilities: for numbers, a column of ones."""
+        scaled = self.scaling(features)
+        if self.probe.classes is None:
+            return self.probe.predict(scaled)[0], np.ones((scaled.shape[0], 1))
+        found = sharpened(self.probe.probabilities(scaled), self.power)
+        return self.probe.classes[found.argmax(1)], found
+
+    def values(self, items: Items) -> Floats:
+        """The labels, with classes as their positions. Nothing is doubted, which saves time."""
+        parts = pieces(self.representation, [items], len(items))
+        found = [self.outputs(self.representation.vectors(*part))[0] for part in parts]
+        return np.concatenate(found)
+
+    def _assessed(self, given: Prepared, rows: Rows) -> tuple[Floats, Floats, Floats]:
+        features = self.representation.vectors(given, rows)
+        values, probabilities = self.outputs(features)
+        if self.doubt is None:
+            return values, probabilities, 0 * values
+        vectors = self.doubted_in.dense(given, rows) if self.doubted_in else features
+        return values, *self.doubt.assess(vectors, probabilities)
+
+    def predict(self, items: Items, review: float | None = None) -> Predictions:
+        parts = (self._assessed(*part) for part in pieces(self.representation, [items], len(items)))
+        values, probabilities, risk = map(np.concatenate, zip(*parts, strict=True))
+        unsure = self.doubt.unsure(risk, review) if self.doubt else None
+        found = Predictions.of(probabilities, self.names, self.basis, unsure, review)
+        if self.classes is None:
+            low, high = values - self.margin, values + self.margin
+            found = Predictions(
+                values, values * np.nan, self.basis, found.unsure, None, None, low, high
+            )
+        return replace(found, accuracy=self.accuracy)
 
 
 def better_probe(found: Comparison, pool: Pool, places: Rows, usual: str) -> str | None:

@@ -33,13 +33,26 @@ def _scaled(smoothed: Floats, length: float | None) -> Floats:
 
 
 @dataclass(frozen=True)
-class Pool:
-    """Items in few dimensions, with their neighbour graph."""
+class Neighbourhood:
+    """Items in few dimensions, among which others can be placed."""
 
     axes: Floats
     keys: Floats
     values: Floats  # What the last round of smoothing takes the mean of
     length: float | None  # What smoothed vectors are divided by, or None to make each row's 1
+
+    def place(self, features: Floats) -> tuple[Floats, csr_array, Floats]:
+        """Their keys, the matrix that takes their neighbours' mean, and their smoothed vectors."""
+        keys = features @ self.axes
+        means = nearest(keys, self.keys).matrix(len(self.keys))
+        own = keys[:, : self.values.shape[1]]
+        return keys, means, _scaled(neighbours.smoothed(own, means, self.values), self.length)
+
+
+@dataclass(frozen=True)
+class Pool(Neighbourhood):
+    """With the items' own neighbour graph."""
+
     smoothed: Floats
     means: csr_array
     links: csr_array
@@ -64,21 +77,14 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Spread:
-    axes: Floats
-    keys: Floats
-    values: Floats
-    length: float | None
+class Spread(Neighbourhood):
     votes: Floats
     probes: list[Probe]  # On the smoothed vectors, twice, and on the keys
     shares: Floats  # Of the probes. The votes have the rest
     classes: Floats
 
     def probabilities(self, features: Floats) -> Floats:
-        keys = features @ self.axes
-        means = nearest(keys, self.keys).matrix(len(self.keys))
-        own = keys[:, : self.values.shape[1]]
-        smoothed = _scaled(neighbours.smoothed(own, means, self.values), self.length)
+        keys, means, smoothed = self.place(features)
         parts = [
             *map(Probe.probabilities, self.probes, (smoothed, smoothed, keys)),
             means @ self.votes,

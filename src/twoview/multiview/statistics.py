@@ -81,15 +81,18 @@ class Mean(NamedTuple):
         margin = max(self.quantile * self.variance**0.5, 3 * unit / self.items)
         return Estimate(self.value, self.value - margin, self.value + margin)
 
+    @property
+    def independent(self) -> float:
+        """For a proportion: the number of independent items that would give this variance."""
+        bernoulli = self.value * (1 - self.value)
+        if bernoulli <= 1e-12:
+            return self.draws
+        return min(bernoulli / max(self.variance, 1e-300), self.items)
+
     def proportion(self) -> Estimate:
-        """Wilson's interval, for the number of independent items that would give this variance."""
-        share, z = min(max(self.value, 0.0), 1.0), self.quantile
+        """Wilson's interval."""
+        share, z, count = min(max(self.value, 0.0), 1.0), self.quantile, self.independent
         bernoulli = share * (1 - share)
-        count = (
-            min(bernoulli / max(self.variance, 1e-300), self.items)
-            if bernoulli > 1e-12
-            else self.draws
-        )
         centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
         margin = z * (bernoulli / count + (z / (2 * count)) ** 2) ** 0.5 / (1 + z**2 / count)
         return Estimate(

@@ -98,7 +98,8 @@ class Objective(nn.Module):
         raise InputError(f"The objective {type(self).__name__} needs a method part_loss, or loss.")
 
     def loss(self, outputs: Tensor, known: Known) -> Metrics:
-        found = [self.part_loss(*part, known) for part in self.parts(outputs)]
+        given = (self.part_loss(*part, known) for part in self.parts(outputs))
+        found = [one if isinstance(one, dict) else {"loss": one} for one in given]
         return {name: torch.stack([part[name] for part in found]).mean() for name in found[0]}
 
     def chance(self, pairs: int) -> float:

@@ -1,6 +1,7 @@
 """A user's loss function as an objective."""
 
 import inspect
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,6 +43,9 @@ class OwnLoss(Objective):
                 del weights[name]
         super()._load_from_state_dict(weights, prefix, *rest)
 
+    def chance(self, pairs: int) -> float:
+        return math.nan if self.function is None else super().chance(pairs)
+
     def part_loss(self, a: Tensor, b: Tensor, temperature: float, known: Known) -> Metrics:
         assert self.function is not None
         takes, ids, labels = parameters_of(self.function), known.ids, known.labels
@@ -63,6 +67,8 @@ class OwnLoss(Objective):
         if not isinstance(loss, Tensor) or loss.numel() != 1:
             what = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else type(loss).__name__
             raise InputError(f"The loss function must give one number as a tensor, not {what}.")
+        if a.requires_grad and not loss.requires_grad:
+            raise InputError("The loss function's result has no gradient: do not detach it.")
         return {"loss": loss.reshape(())}
 
 

@@ -86,10 +86,18 @@ def _spectrum(axes: Axes, evidence: Evidence) -> None:
     axes.set_ylim(0, 1.03)
 
 
+def _scores(axes: Axes, evidence: Evidence) -> None:
+    assert evidence.canonical is not None
+    first, second = evidence.canonical.scores.T
+    axes.scatter(first, second, s=8, color=COLOURS[0], alpha=0.6, linewidths=0)
+
+
 def charts(evidence: Evidence) -> dict[str, str]:
     found = {"spectrum": _chart(_spectrum, evidence, "direction", "relative singular value")}
     if evidence.history.get("loss"):
         found["loss"] = _chart(_loss, evidence, "step", "loss")
+    if evidence.canonical:
+        found["scores"] = _chart(_scores, evidence, *evidence.canonical.axes)
     if evidence.splits:
         found["labels"] = _chart(_labels, evidence, "labels", evidence.splits.metric)
     return found

@@ -8,7 +8,8 @@ import numpy as np
 from jinja2 import Environment
 
 from twoview.aliases import Array, Floats
-from twoview.evaluation.probes import nearest, unit
+from twoview.evaluation.probes import unit
+from twoview.labelling.accuracy import HOW_TO_CHECK
 from twoview.report.charts import COLOURS, charts
 from twoview.report.evidence import Evidence
 
@@ -16,7 +17,7 @@ TITLES = {
     "helped": "The embedding helped",
     "no_gain": "No gain over the simple alternatives",
     "collapsed": "Training collapsed",
-    "unchecked": "Trained, but not yet checked",
+    "unchecked": "Whether the embedding helps is not yet known",
 }
 
 
@@ -50,24 +51,45 @@ def _layout(vectors: Floats) -> Floats:
     return np.asarray(3 + 94 * (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9))
 
 
+def _names(groups: list[str], places: Floats) -> list[tuple[str, float, float]]:
+    """The largest groups' names at their middles, except where two would overlap."""
+    found: list[tuple[str, float, float]] = []
+    for name, _ in Counter(filter(None, groups)).most_common(25):
+        inside = places[np.array(groups) == name]
+        x, y = inside[np.abs(inside[:, None] - inside).sum((1, 2)).argmin()]
+        if all(
+            abs(x - u) > (len(name) + len(other)) / 2.5 + 2 or abs(y - v) > 5
+            for other, u, v in found
+        ):
+            found.append((name, float(np.clip(x, 8, 92)), float(y)))
+    return found
+
+
+def _next_step(evidence: Evidence) -> str:
+    if evidence.verdict.status == "collapsed" or not evidence.basis:
+        return evidence.verdict.advice[0]
+    if evidence.accuracy is None:
+        return HOW_TO_CHECK
+    return (
+        "label new items with `twoview predict`, and look at those marked unsure. "
+        "To improve it, label more from `twoview suggest`."
+    )
+
+
 def render(evidence: Evidence) -> str:
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"address": _address, "points": _points}
-    vectors = unit(evidence.vectors - evidence.vectors.mean(0))
-    queries = np.random.default_rng(1).permutation(len(vectors))[:5]
-    neighbours = nearest(vectors[queries], vectors, 6)[1]
-    common = Counter(filter(None, evidence.labels)).most_common(len(COLOURS))
+    places = _layout(unit(evidence.vectors - evidence.vectors.mean(0))).round(1)
+    common = Counter(filter(None, evidence.groups)).most_common()
     return environment.from_string(
         files(__package__).joinpath("page.html").read_text("utf-8")
     ).render(
         **vars(evidence),
         title=TITLES[evidence.verdict.status],
+        next_step=_next_step(evidence),
         charts=charts(evidence),
-        places=_layout(vectors).round(1).tolist(),
+        places=places.tolist(),
+        names=_names(evidence.groups, places),
         colours=COLOURS,
-        legend={label: COLOURS[at] for at, (label, count) in enumerate(common) if count > 1},
-        neighbours=[
-            [row, *others[others != row][:4]]
-            for row, others in zip(queries, neighbours, strict=True)
-        ],
+        legend={name: COLOURS[at % len(COLOURS)] for at, (name, _) in enumerate(common)},
     )

@@ -15,7 +15,7 @@ from twoview.representations.base import Neural, Representation, constant, produ
 if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
 
-MOST_CACHED_BYTES = 128 << 20
+MOST_CACHED_BYTES = 192 << 20
 
 
 @dataclass(eq=False)

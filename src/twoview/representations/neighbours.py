@@ -37,8 +37,9 @@ class Nearest(NamedTuple):
         return csr_array(parts, (len(self.rows), count))
 
 
-def _nearest(queries: Tensor, keys: Tensor) -> Nearest:
-    count = min(len(keys) // 25 + 2, 11, len(keys))  # In a small pool, ten would span classes
+def _nearest(queries: Tensor, keys: Tensor, count: int | None = None) -> Nearest:
+    # In a small pool, ten would span classes.
+    count = min(count or min(len(keys) // 25 + 2, 11), len(keys))
     lengths = keys.square().sum(1)
     found, rows = torch.addmm(-lengths, queries, keys.T, alpha=2).topk(count)
     distances = (queries.square().sum(1, keepdim=True) - found).clamp(min=0)
@@ -48,9 +49,9 @@ def _nearest(queries: Tensor, keys: Tensor) -> Nearest:
     return Nearest(rows, weights / weights.sum(1, keepdim=True), distances)
 
 
-def nearest(queries: Floats, keys: Floats) -> Nearest:
+def nearest(queries: Floats, keys: Floats, count: int | None = None) -> Nearest:
     parts = torch.from_numpy(queries).split(max((1 << 22) // len(keys), 1))
-    found = (_nearest(part, torch.from_numpy(keys)) for part in parts)
+    found = (_nearest(part, torch.from_numpy(keys), count) for part in parts)
     return Nearest(*map(torch.cat, zip(*found, strict=True)))
 
 

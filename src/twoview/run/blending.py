@@ -120,7 +120,7 @@ class Default:
         if not options.max_time:
             return cls(wanted, found)
         # Neighbours, the verdict and the report follow the pass. A download does not count.
-        after = 1 + 3 * (data.labels is not None) + 3 * bool(options.report and options.run_dir)
+        after = 1 + 4 * (data.labels is not None) + options.report * (1 + 3 * bool(options.run_dir))
         end = max(0.92 * options.max_time - after, 0.5 * options.max_time)
         return cls(wanted, found, deadline=began + time.perf_counter() - asked + end)
 

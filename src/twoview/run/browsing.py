@@ -35,6 +35,13 @@ def _shown(kind: AnyKind, items: Items) -> Columns:
     return {"text": [*texts]} if any(texts) else {}
 
 
+def described(kind: AnyKind, data: Dataset, rows: list[int]) -> dict[str, str]:
+    """By id, a line that shows each of these items: its text, or else that id."""
+    some = data.take(np.array(rows, np.int64))
+    texts = _shown(kind, some.items).get("text", some.ids)
+    return dict(zip(some.ids, map(str, texts), strict=True))
+
+
 def recognisable(kind: AnyKind, data: Dataset) -> Columns:
     """What a person needs to label the items, and what lets `--labels` find them again."""
     found = identifying_columns(data.items)

@@ -281,5 +281,5 @@ def fit(data: Dataset, options: Options) -> Run:
             run = _fit(data, options, before, device)
         if folder and leads() and not (before and before.state is None):
             saving.write(run, folder, keep_checkpoint=run.stopped is not None)
-    _say(options, run.verdict, result=True)
+    _say(options, run.verdict.summary, result=True)
     return run

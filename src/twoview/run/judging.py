@@ -6,16 +6,15 @@ import numpy as np
 
 from twoview.aliases import Rows
 from twoview.data.items import pick
-from twoview.data.label_account import guess
 from twoview.errors import InputError
 from twoview.evaluation.audit import audit
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.health import Matching, health
 from twoview.evaluation.verdict import verdict
 from twoview.kinds.frozen import HasFrozen
-from twoview.report import evidence
 from twoview.representations.pretrained import pretrained_in
-from twoview.run import blending, rounds
+from twoview.run import blending
+from twoview.run.classifying import classifier
 from twoview.run.label_checks import usable_labels
 from twoview.run.run import Run
 from twoview.training.job import Job
@@ -48,7 +47,7 @@ def _comparison(run: Run, job: Job, pool: Rows | None) -> Comparison | str:
         job.source, rows, job.affordable(500), training_data=True, pool=pool
     )
     others = pick(len(data), job.affordable(SPREAD_OVER)) if pool is None else pool
-    run.keep(rounds.classifier(embedding, job.source, found, others), data)
+    run.keep(classifier(embedding, job.source, found, others, run.checks), data)
     return found
 
 
@@ -63,14 +62,8 @@ def _details(run: Run, job: Job, pool: Rows | None) -> list[str]:
         )
     if unknown := run.representation().unknown(job.source.side(0)):
         details.append(f"{unknown:,} of the items are empty or hold nothing known.")
-    if (labels := job.source.data.labels) and (guessed := guess(labels)):
-        details.append(guessed)
-    if run.classifier:
-        details.append(f"The run keeps a predictor from {run.classifier.basis}.")
     if run.model.paired and critic and critic.information:
         details.append(f"Held-out mutual information: {critic.information:.2f} nats.")
-    if floored := run.history.get("floored"):
-        details.append(f"{np.mean(floored[-20:]):.0%} of anchors sat on the debiased loss's floor.")
     return details
 
 
@@ -91,6 +84,9 @@ def judge(
     if compared:
         start = run.baselines[0] if run.baselines else run.model.embedding("auto")
         result = replace(result, audit=audit(job, compared, start))
+    if floored := run.history.get("floored"):
+        share = np.mean(floored[-20:])
+        result.diagnostics.append(f"{share:.0%} of anchors sat on the debiased loss's floor.")
     if offline:
         result.details.insert(0, f"It was trained from scratch, since {offline}.")
         result.advice.append("fit again with a network: a pretrained encoder usually adds much.")
@@ -100,9 +96,5 @@ def judge(
             "no pretrained encoder was compared, and on everyday photographs and text one usually "
             f"adds much: fit with {way}."
         )
-    run.verdict = result
-    if report and not run.stopped:
-        chance = run.model.network.objective.chance(job.plan.batch_size)
-        run.report = evidence.gather(
-            job, run.representation(), result, run.history, chance, compared, pool
-        )
+    rows = pick(len(job.source.data), max(job.affordable(2000), 100)) if pool is None else pool
+    run.conclude(result, job.source.data, job.source, rows, compared, report and not run.stopped)

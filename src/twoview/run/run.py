@@ -7,19 +7,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from twoview.aliases import Floats, Json
+from twoview.aliases import Floats, Json, Keys, Rows
 from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, Layout, pick
-from twoview.data.label_account import note_new_classes
-from twoview.data.labels import Class
-from twoview.data.reading import Given, load, load_parts
+from twoview.data.label_account import account, guess, note_new_classes
+from twoview.data.labels import Class, Labels
+from twoview.data.reading import Given, label_among, load, load_parts
 from twoview.data.sources import Roles
 from twoview.data.writing import Part
 from twoview.errors import InputError
 from twoview.evaluation import scores
 from twoview.evaluation.comparison import Comparison, Subject
 from twoview.evaluation.scoring import TrainingRecord
-from twoview.evaluation.verdict import Method, Verdict
+from twoview.evaluation.verdict import Method, Verdict, rescored
 from twoview.kinds.abilities import HasChannels, Stacks
 from twoview.kinds.base import COSTLY_BYTES, AnyKind
 from twoview.labelling.classifier import Classifier, Predictions
@@ -27,15 +27,17 @@ from twoview.messages import say
 from twoview.options import Target
 from twoview.pairs import Source
 from twoview.plan import Plan
+from twoview.report import evidence
 from twoview.report.evidence import Evidence
 from twoview.representations.base import Representation, embed, pieces
 from twoview.representations.contrastive import Towers
 from twoview.representations.learning import SMALL_DATA
 from twoview.representations.pretrained import pretrained_in
-from twoview.run import blending, browsing, rounds, schema, two_views
+from twoview.run import blending, browsing, classifying, exploring, schema, suggesting, two_views
 from twoview.run.label_checks import require_same_order, require_unseen, tell_labels, usable_labels
 from twoview.training.monitor import History
 
+MOST_REPORTED = 2000  # Items that the report explores
 LONG_WAIT = 30  # Seconds
 MOST_LEARNED, MOST_EVALUATED = 50_000, 10_000  # Labels
 
@@ -56,6 +58,7 @@ class Run:
     report: Evidence | str | None = None  # What the page is made from, or the page
     stopped: BaseException | None = None  # Why training ended early
     revision: str | None = None  # Under which it was last saved or opened
+    checks: Keys = field(default_factory=lambda: np.empty(0, np.uint64))  # Items drawn at random
 
     def __post_init__(self) -> None:
         self.dim: int | None = self.setup.options["dim"]
@@ -166,12 +169,23 @@ class Run:
             source, np.searchsorted(kept, rows), unlabelled, other
         )
 
-    def learn(self, data: Dataset) -> Classifier:
+    def learn(self, data: Dataset, keep: bool) -> Classifier:
         """A predictor from the data's labels and its unlabelled items."""
         self._require_fair_labels(data, False)
         source, found = self._compare(data, MOST_LEARNED, blending.MOST_POOLED)
         every = np.arange(len(source.data))
-        return rounds.classifier(self.representation(), source, found, every)
+        classifier = classifying.classifier(
+            self.representation(), source, found, every, self.checks
+        )
+        if keep:
+            self.keep(classifier, data)
+            # A label that is among the inputs under other codes may predict, but not be scored.
+            fair = not any(label_among(k.inputs, data, at) for at, k in enumerate(self.kinds))
+            fair = fair and (self.record.complete or self.record.hashes is not None)
+            verdict = rescored(self.verdict, found, self.method) if fair else self.verdict
+            compared = found if verdict.scores is not self.verdict.scores else None
+            self.conclude(verdict, data, source, every, compared, self.report is not None)
+        return classifier
 
     def keep(self, classifier: Classifier, data: Dataset) -> None:
         """Make it the run's own, with the labels that it learned from."""
@@ -179,21 +193,62 @@ class Run:
         self.classifier = classifier
         self.labels = [(ids[row], labels.of(row)) for row in labels.sample(MOST_LEARNED)]
 
-    def predict(self, data: Dataset, relearn: bool, keep: bool = False) -> Predictions:
-        """By the kept predictor, unless told to `relearn` from the data's own labels.
+    def conclude(
+        self,
+        verdict: Verdict,
+        data: Dataset,
+        source: Source,
+        rows: Rows,
+        found: Comparison | None,
+        report: bool,
+    ) -> None:
+        """Set the verdict, and bring the report up to date from these rows of the data's source."""
+        labels, embedding = data.labels, self.representation()
+        guessed = [
+            text for text in [labels and guess(labels)] if text and text not in verdict.label_notes
+        ]
+        self.verdict = replace(verdict, label_notes=verdict.label_notes + guessed)
+        if report:
+            labelled = (
+                np.intersect1d(rows, source.data.labels.known) if source.data.labels else rows[:0]
+            )
+            rows = np.union1d(pick(rows, MOST_REPORTED), pick(labelled, MOST_REPORTED // 4))
+            contents = exploring.contents_of(embedding, source, rows)
+            subject = evidence.Subject(
+                self.model, embedding, self.verdict, self.history, self.classifier
+            )
+            told = account(labels) if labels and len(labels.known) else ""
+            self.report = evidence.gather(subject, source, rows, contents, found, len(data), told)
+
+    def predictor(
+        self, data: Dataset | None, relearn: bool = False, keep: bool = False
+    ) -> Classifier:
+        """The kept one, unless told to `relearn` from the data's own labels.
 
         So the folders of new data are not taken for classes when the run has a predictor.
         """
-        relearn = relearn or bool(data.labels and not self.classifier)
-        classifier = self.learn(data) if relearn else self.classifier
-        if classifier is None:
+        if data is not None and (relearn or (data.labels and not self.classifier)):
+            return self.learn(data, keep)
+        if self.classifier is None:
             raise InputError(
-                "This run has no predictor: give labels of two classes or more "
-                "(--labels FILE, or y in Python)."
+                "This run has no predictor: give labels of two classes or more (--labels FILE, or "
+                "y in Python), and keep them (--save, or keep=True)."
             )
-        if keep and relearn:
-            self.keep(classifier, data)
-        return classifier.predict(data.items)
+        return self.classifier
+
+    def score(self, data: Dataset) -> float:
+        from sklearn.metrics import r2_score
+
+        classifier = self.predictor(None)
+        if data.labels is None or not len(rows := data.labels.known):
+            raise InputError("A score needs labels: give y.")
+        own = Labels(np.empty(0), classifier.classes)
+        note_new_classes(data.labels, classifier.classes, of_test=True)
+        true, found = (
+            data.labels.take(rows).numbered_as(own),
+            classifier.values(data.items.take(rows)),
+        )
+        return float(np.mean(true.values == found) if own.classes else r2_score(true.values, found))
 
     def evaluate(self, data: Dataset, test: Dataset | None = None) -> Json:
         result: Json = {}
@@ -230,12 +285,28 @@ class Run:
         again.dim = self.dim
         return again._compare(data, MOST_EVALUATED, SMALL_DATA)[1]
 
-    def suggest(self, data: Dataset, count: int, labelled: bool) -> browsing.Columns:
+    def _so_far(self, data: Dataset, labelled: bool) -> Dataset:
         """Unless the user gave labels, those of class folders that cover every item are ignored."""
         if not labelled and data.labels and len(data.labels.known) == len(data):
             data = replace(data, labels=None)
         self._require_fair_labels(data, False)
-        return rounds.suggest(self.representation(), data, count)
+        return data
+
+    def suggest(self, data: Dataset, count: int, labelled: bool) -> browsing.Columns:
+        return suggesting.suggest(
+            self.representation(), self._so_far(data, labelled), count, self.checks
+        )
+
+    def draw_checks(self, data: Dataset, count: int, labelled: bool, seed: int) -> browsing.Columns:
+        """A random sample to label, which the run remembers."""
+        data, seeds = self._so_far(data, labelled), [seed, 6, len(self.checks)]
+        columns, hashes = suggesting.draw_checks(self.kinds[0], self.record, data, count, seeds)
+        self.checks = np.append(self.checks, hashes)
+        return columns
+
+    def explore(self, data: Dataset, topics: int | None) -> exploring.Exploration:
+        self._require_fair_labels(data, False)
+        return exploring.explore(self.representation(), data, topics)
 
     def search(
         self,
@@ -255,8 +326,8 @@ class Run:
     def pmi(self, data: Dataset) -> Floats:
         return two_views.pmi(self.model, self.record, data)
 
-    def transfer(self, data: Dataset, labelled: Dataset) -> Predictions:
+    def transfer(self, data: Dataset, labelled: Dataset, review: float | None) -> Predictions:
         tell_labels(labelled)
         return two_views.transfer(
-            self.model, data.items, labelled.sides[-1], usable_labels(labelled)
+            self.model, data.items, labelled.sides[-1], usable_labels(labelled), review
         )

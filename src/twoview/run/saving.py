@@ -69,6 +69,7 @@ def write(run: Run, folder: Path, keep_checkpoint: bool) -> None:
         "representations": archive.representations,
         "trained_on": schema.record_entry(run.record, archive),
         "labels": run.labels,
+        "checks": archive.array(run.checks),
         "verdict": schema.verdict_entry(run.verdict),
         "history": run.history,
     }
@@ -124,6 +125,8 @@ def open_run(folder: Path, modules: Modules | None = None, device: str = "auto")
             run_folder.load_report(folder),
             revision=document["tensors"],
         )
+        if checks := document.get("checks"):
+            run.checks = archive.array(checks)
     _recall_vectors(run, folder)
     networks = [model.network for model in run.models]
     for module in (*networks, *(m for r in archive.representations for m in r.modules())):

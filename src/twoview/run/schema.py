@@ -3,6 +3,7 @@
 The keys are spelled out here, so renaming anything in the code cannot change the format.
 """
 
+import math
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -16,8 +17,11 @@ from twoview.evaluation.scoring import TrainingRecord
 from twoview.evaluation.verdict import Verdict
 from twoview.kinds import KINDS
 from twoview.kinds.base import AnyKind
+from twoview.labelling.accuracy import Accuracy, ClassFigures, Confusion
 from twoview.labelling.classifier import Classifier
+from twoview.labelling.doubt import Doubt
 from twoview.labelling.spreading import Spread
+from twoview.labelling.strangeness import Reference, Strangeness
 from twoview.multiview.critic import Critic
 from twoview.multiview.statistics import Estimate
 from twoview.objectives import saved_as
@@ -37,7 +41,9 @@ _PLAN = (
 )
 _VERDICT = (
     *("status", "headline", "advice", "health", "details", "metric", "scores", "audit", "labels"),
+    *("label_notes", "diagnostics"),
 )
+_ACCURACY = ("value", "low", "high", "count", "classes", "confusions")
 _RECORD_ARRAYS = ("order", "names", "together", "seen", "hashes", "pmi")
 _SPREAD_ARRAYS = ("axes", "keys", "values", "votes", "shares", "classes")
 _RECORD_VALUES = ("grouped", "label_count", "complete")
@@ -163,6 +169,40 @@ def _probe_from(saved: Json, archive: Reader) -> Probe:
     return Probe(weights, offsets, archive.optional(saved["columns"]))
 
 
+def _doubt_entry(doubt: Doubt, archive: Writer) -> Json:
+    strangeness, reference = doubt.strangeness, doubt.strangeness.reference
+    arrays = _entry(reference, ("centre", "axes", "items")) | {"usual": strangeness.usual}
+    arrays |= _entry(doubt, ("unreached", "entropies", "risks"))
+    values = {"unit_rows": reference.unit_rows, "scale": strangeness.scale}
+    values |= _entry(doubt, ("entropy_scale", "threshold"))
+    return {key: archive.array(array) for key, array in arrays.items()} | values
+
+
+def _doubt_from(saved: Json, archive: Reader) -> Doubt:
+    keys = "centre", "axes", "items", "usual", "unreached", "entropies", "risks"
+    centre, axes, items, usual, unreached, entropies, risks = (
+        archive.array(saved[k]) for k in keys
+    )
+    strangeness = Strangeness(
+        Reference(centre, axes, items, saved["unit_rows"]), usual, saved["scale"]
+    )
+    return Doubt(
+        strangeness, unreached, entropies, saved["entropy_scale"], saved["threshold"], risks
+    )
+
+
+def _accuracy_from(saved: Json) -> Accuracy:
+    value, low, high, count, classes, confusions = (saved[key] for key in _ACCURACY)
+    return Accuracy(
+        value,
+        low,
+        high,
+        count,
+        [*map(ClassFigures._make, classes)],
+        [*map(Confusion._make, confusions)],
+    )
+
+
 def classifier_entry(classifier: Classifier, archive: Writer) -> Json:
     scaling, probe = classifier.scaling, classifier.probe
     entry = {
@@ -171,6 +211,11 @@ def classifier_entry(classifier: Classifier, archive: Writer) -> Json:
         "length": scaling.length,
         "classes": classifier.classes,
         "label_count": classifier.label_count,
+        "power": classifier.power,
+        "margin": None if math.isnan(classifier.margin) else classifier.margin,
+        "accuracy": classifier.accuracy and _entry(classifier.accuracy, _ACCURACY),
+        "doubt": classifier.doubt and _doubt_entry(classifier.doubt, archive),
+        "doubted_in": classifier.doubted_in and archive.representation(classifier.doubted_in),
     }
     if isinstance(probe, Probe):
         return entry | _probe_entry(probe, archive) | {"spread": None}
@@ -189,7 +234,19 @@ def classifier_from(saved: Json, archive: Reader) -> Classifier:
         probe = _probe_from(saved, archive)
     scaling = Scaling(archive.optional(saved["centre"]), saved["length"])
     representation = archive.representations[saved["representation"]]
-    return Classifier(representation, scaling, probe, saved["classes"], saved["label_count"])
+    margin, accuracy, doubt, space = map(saved.get, ("margin", "accuracy", "doubt", "doubted_in"))
+    return Classifier(
+        representation,
+        scaling,
+        probe,
+        saved["classes"],
+        saved["label_count"],
+        saved.get("power", 1.0),
+        math.nan if margin is None else margin,
+        _accuracy_from(accuracy) if accuracy else None,
+        _doubt_from(doubt, archive) if doubt else None,
+        None if space is None else archive.representations[space],
+    )
 
 
 def verdict_entry(verdict: Verdict) -> Json:
@@ -197,4 +254,4 @@ def verdict_entry(verdict: Verdict) -> Json:
 
 
 def verdict_from(saved: Json) -> Verdict:
-    return Verdict(**{key: saved[key] for key in _VERDICT})
+    return Verdict(**{key: saved[key] for key in _VERDICT if key in saved})

@@ -105,7 +105,9 @@ def pmi(model: Towers, record: TrainingRecord, data: Dataset) -> Floats:
     return scores
 
 
-def transfer(model: Towers, items: Items, labelled: Items, labels: Labels) -> Predictions:
+def transfer(
+    model: Towers, items: Items, labelled: Items, labels: Labels, review: float | None
+) -> Predictions:
     """Predict for the first view from labels that are known on the second alone."""
     critic, values = model.require_critic(), torch.from_numpy(labels.values[labels.known])
     first = torch.from_numpy(embed(model.output(Factors, 0), items))
@@ -113,11 +115,12 @@ def transfer(model: Towers, items: Items, labelled: Items, labels: Labels) -> Pr
     basis = f"{len(values):,} labels on the second view, through the density ratio"
     if labels.classes is None:
         means = critic.transfer(first, second, (values - values.mean()).float()) + values.mean()
-        return Predictions(means.numpy(), np.full(len(items), np.nan), basis)
+        return Predictions(
+            means.numpy(), np.full(len(items), np.nan), basis, np.zeros(len(items), bool)
+        )
     shares = critic.transfer(first, second, torch.nn.functional.one_hot(values.long()).float())
-    return Predictions(
-        named(shares.argmax(1).numpy(), labels.classes), shares.amax(1).numpy(), basis
-    )
+    names = named(np.arange(shares.shape[1]), labels.classes)
+    return Predictions.of(shares.numpy(), names, basis, review=review)
 
 
 def redundancy(

@@ -50,13 +50,17 @@ def _within_limits(height: int, width: int, channels: int = 1) -> None:
         )
 
 
+def _white(pixels: Pixels) -> int:
+    return int(np.iinfo(pixels.dtype).max) if pixels.dtype.kind == "u" else 1
+
+
 def _opaque(pixels: Pixels) -> Pixels:
     """Laid over mid-grey, against which both black and white shapes show."""
     if pixels.ndim == 2:
         return pixels[..., None]
     if pixels.shape[2] not in (2, 4):
         return pixels
-    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    white = _white(pixels)
     colour, alpha = pixels[..., :-1], pixels[..., -1:]
     if alpha.min() == white:
         return colour
@@ -115,7 +119,10 @@ def _bands(series: Any) -> Pixels:
     pixels = np.moveaxis(series.asarray(), [*map(series.axes.index, "YX")], (0, 1))
     pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
     if page.photometric == 2 and tuple(page.extrasamples) in ((1,), (2,)):
-        pixels = _opaque(pixels.reshape(page.imagelength, -1, 4))
+        pixels = pixels.reshape(page.imagelength, -1, 4)
+        # Writers call any fourth band alpha. A deep one that is nowhere opaque is a measurement.
+        if pixels.dtype == np.uint8 or pixels[..., 3].max() == _white(pixels):
+            pixels = _opaque(pixels)
     pixels = pixels.reshape(page.imagelength, page.imagewidth, -1)
     return _upright(pixels, page.tags.valueof(_ORIENTATION))
 

@@ -49,6 +49,7 @@ class Image(DenseKind[Pixels]):
     contrastive_weight: ClassVar[float] = 0.52
     simple_name: ClassVar[str] = "raw pixels"
     part: ClassVar[int] = 512
+    copy_limits: ClassVar[tuple[float, float]] = 0.035, 0.45
 
     column: str | None  # Of paths, if the pictures are listed in a table
     format: Json
@@ -237,7 +238,15 @@ class Image(DenseKind[Pixels]):
         return shape[2] <= 4 or (channels > 1 and channels in (shape[0], shape[2]))
 
     def simple(self, prepared: Pixels, rows: Rows) -> Floats:
-        size = min(self._format.height, 16), min(self._format.width, 16)
+        return self._thumbnails(prepared, rows, 16)
+
+    def likeness(self, prepared: Pixels, rows: Rows) -> Floats:
+        """Scaled so that a distance is that of a typical pixel."""
+        found = self._thumbnails(prepared, rows, 8)
+        return found / np.float32(found.shape[1] ** 0.5)
+
+    def _thumbnails(self, prepared: Pixels, rows: Rows, side: int) -> Floats:
+        size = min(self._format.height, side), min(self._format.width, side)
         parts = (self.plain(prepared, rows[part]) for part in self.batches(prepared, rows))
         small = [torch.nn.functional.adaptive_avg_pool2d(part, size).flatten(1) for part in parts]
         return torch.cat(small).numpy()

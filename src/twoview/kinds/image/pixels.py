@@ -67,7 +67,7 @@ def channels_first(shape: tuple[int, ...], channels: int | None = None) -> bool:
         return first == channels
     if first == middle or last <= 4:
         return False
-    return middle == last or (first <= 16 and 2 * first <= min(middle, last))
+    return middle == last or (first <= 16 and first < min(middle, last))
 
 
 def upright(array: Pixels, channels: int | None) -> Pixels:

@@ -186,6 +186,12 @@ class Signal(DenseKind[Signals]):
             out[part] = self.summary(self.plain(prepared, rows[part]))
         return out.numpy()
 
+    @property
+    def simple_names(self) -> list[str]:
+        channels = self.channels or [f"channel {at + 1}" for at in range(len(self.scales))]
+        statistics = "mean", "spread", "minimum", "maximum", "change"
+        return [f"{statistic} of {name}" for statistic in statistics for name in channels]
+
     def summary(self, batch: Tensor) -> Tensor:
         change = (batch[:, :, 1:] - batch[:, :, :-1]).abs().sum(2) / batch.shape[2]
         spread = batch.std(2, correction=0)

@@ -102,8 +102,10 @@ class Table(DenseKind[Floats]):
 
     @property
     def feature_names(self) -> list[str]:
-        if self.network != "identity":
-            return []
+        return self.simple_names if self.network == "identity" else []
+
+    @property
+    def simple_names(self) -> list[str]:
         owners, numeric, *_ = self._layout
         names = [self.columns[owners[slot]]["name"] for slot in numeric]
         names += [f"{self.columns[owners[slot]]['name']} missing" for slot in self.gaps]

@@ -11,7 +11,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from twoview.aliases import Json, Keys, Rows
+from twoview.aliases import Floats, Json, Keys, Rows
 from twoview.data.columns import meaning_columns
 from twoview.data.items import Items
 from twoview.encoders.bags import BagNet, Bags, Padded
@@ -22,7 +22,7 @@ from twoview.kinds.base import Kind, Request, hashes
 from twoview.kinds.sparse_views import bag_defaults, thinned, unit_rows
 from twoview.kinds.text.columns import text_columns, texts_of
 from twoview.kinds.text.frozen import FrozenText
-from twoview.kinds.text.words import count_words, grams, subwords
+from twoview.kinds.text.words import count_words, grams, spellings, subwords
 
 MAX_WORDS, MAX_GRAMS = 40_000, 30_000
 VOCABULARY_SAMPLE = 200_000
@@ -47,6 +47,7 @@ class Text(Kind[Documents]):
     contrastive_weight: ClassVar[float] = 0.52
     simple_name: ClassVar[str] = "TF-IDF"
     part: ClassVar[int] = 1 << 15
+    copy_limits: ClassVar[tuple[float, float]] = 0.3, 0.4
 
     columns: list[str]
     left_out: list[str]
@@ -155,6 +156,9 @@ class Text(Kind[Documents]):
 
     def simple(self, prepared: Documents, rows: Rows) -> csr_array:
         return unit_rows(prepared.weights[rows] @ prepared.subwords[:, : len(self.words)])
+
+    def likeness(self, prepared: Documents, rows: Rows) -> Floats:
+        return spellings(prepared.texts.take(rows))
 
     def sample(
         self, items: Items, prepared: Documents, row: int, key: Keys | None = None

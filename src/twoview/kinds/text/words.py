@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 import regex
 from scipy.sparse import csr_array
 
+from twoview.aliases import Floats
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([\w--[{_UNSPACED}]]{{1,40}}|\p{{So}})")
 # For keeping or dropping words while the text stays readable.
@@ -72,3 +74,18 @@ def subwords(
     lengths = np.diff(found.indptr)
     found.data /= np.repeat(np.sqrt(lengths), lengths)
     return own + found
+
+
+def spellings(texts: pa.Array, width: int = 128) -> Floats:
+    """Unit vectors of hashed runs of four bytes, whatever the case, spacing and punctuation."""
+    folded = pc.utf8_lower(pc.utf8_normalize(pc.utf8_slice_codeunits(texts, 0, 2000), "NFKC"))
+    bare = pc.replace_substring_regex(folded, r"[\pP\pZ\pC\p{Sk}\p{Sm}\p{Sc}]+", "")
+    padded = [b"   " + text + b"   " for text in bare.cast(pa.large_binary()).to_pylist()]
+    owners = np.repeat(np.arange(len(padded)), [*map(len, padded)])
+    content = b"".join(padded) + b"   "
+    runs = np.ndarray(len(owners), "<u4", content, strides=(1,))
+    mixed = (runs * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)).astype(np.int64)
+    signs = (mixed & 1) * 2.0 - 1
+    found = np.bincount(owners * width + (mixed >> 1) % width, signs, len(padded) * width)
+    found = found.reshape(-1, width).astype(np.float32)
+    return np.asarray(found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1))

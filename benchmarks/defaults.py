@@ -1,0 +1,115 @@
+"""Where the default could do harm: python benchmarks/defaults.py DATA [foreign no_harm budget]"""
+
+import string
+import wave
+
+import numpy as np
+import pandas as pd
+from common import data, fit, labelled, linear, mfeat, parts, show, timed
+from journey import ours, pools, taken
+from PIL import Image
+from scipy.signal import spectrogram
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+
+def journey(model, X, y, cut, draws):
+    budget, test, scores = max(30, 3 * len({*y})), taken(X, range(cut, len(y))), []
+    for rng in map(np.random.default_rng, range(draws)):
+        rows = np.sort(rng.permutation(cut)[: cut * 9 // 10])
+        scores.append(np.mean(ours(model, taken(X, rows), y[rows], test, budget) == y[cut:]))
+    return 100 * np.mean(scores)
+
+
+def picture_of(path):
+    with wave.open(str(path)) as file:
+        samples = np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32)
+    found = np.array(
+        Image.fromarray(np.log1p(spectrogram(samples, nperseg=128)[2])).resize(
+            (32, 32), Image.BILINEAR
+        )
+    )
+    return found / found.max()
+
+
+def foreign_sets():
+    """Pictures and languages that the pretrained encoders do not know."""
+    rng, letters = np.random.default_rng(0), string.ascii_lowercase
+    cipher = str.maketrans(letters, "".join(rng.permutation(list(letters))))
+    yield "digits of 8 pixels", load_digits().images, load_digits().target, 1300
+    clips = pd.read_csv(data("spoken_digits", "labels.csv"))[:1600]
+    pictures = np.array([picture_of(data("spoken_digits", "items", name)) for name in clips.id])
+    yield "spectrograms", pictures, clips.label.to_numpy(), 1200
+    texts, labels, *_ = labelled("banking77")
+    rows = rng.permutation(np.flatnonzero(np.isin(labels, np.unique(labels)[:20])))
+    yield (
+        "banking77 in cipher",
+        [texts[r].lower().translate(cipher) for r in rows],
+        labels[rows],
+        1900,
+    )
+    texts, labels, *_ = labelled("ag_news")
+    short = [" ".join(text.lower().split()[:25]).translate(cipher) for text in texts[:3000]]
+    yield "AG News in cipher", short, labels[:3000], 2400
+
+
+def foreign():
+    for name, X, y, cut in foreign_sets():
+        scores = {}
+        for encoder in ("auto", "scratch"):
+            model = fit(X[:cut], encoder=encoder)
+            model.transform(X)  # Each draw finds these vectors stored
+            scores[encoder] = journey(model, X, y, cut, 10)
+        show(name, **scores)
+
+
+def unclustered_sets():
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(2500, 10))
+    yield "a half-space", X, (X @ rng.normal(size=10) > 0) * 1
+    X = rng.normal(size=(2500, 12))
+    X[:, 2:] = 0.4 * X[:, 2:] + 2 * rng.normal(size=(6, 10))[rng.integers(6, size=2500)]
+    yield "clusters that are not the classes", X, (X[:, 0] + X[:, 1] > 0) * 1
+    X, y = load_breast_cancer(return_X_y=True)
+    order = rng.permutation(len(y))
+    yield "breast cancer", X[order], y[order]
+    frame, y, *_ = labelled("adult")
+    yield "adult", pd.get_dummies(frame[:4000]).to_numpy(float), y[:4000]
+    yield "mfeat pix", mfeat("pix").astype(float), mfeat("labels")
+
+
+def no_harm():
+    for name, X, y in unclustered_sets():
+        cut, Z = len(y) * 2 // 3, StandardScaler().fit_transform(X)
+        model, draws = (
+            fit(X[:cut]),
+            (np.random.default_rng(at).permutation(cut)[:30] for at in range(30)),
+        )
+        plain = [LogisticRegression().fit(Z[r], y[r]).score(Z[cut:], y[cut:]) for r in draws]
+        few = journey(model, X, y, cut, 5)
+        model.predict(X[:cut], y[:cut], keep=True)
+        show(
+            name,
+            journey=few,
+            random_labels=100 * np.mean(plain),
+            every_label=100 * model.score(X[cut:], y[cut:]),
+            probe=linear(X[:cut], y[:cut], X[cut:], y[cut:]),
+        )
+
+
+def budget():
+    import twoview
+
+    for name, with_labels in (
+        ("ag_news", False),
+        ("banking77", True),
+        ("cifar10", True),
+        ("eurosat", False),
+    ):
+        pool, labels, *_ = pools(name)
+        model, y = twoview.Embedder(max_time=20, verbose=False), labels if with_labels else None
+        show(f"{name}, max_time 20", seconds=timed(lambda m=model, X=pool, y=y: m.fit(X, y))[1])
+
+
+parts(foreign=foreign, no_harm=no_harm, budget=budget)
