@@ -13,6 +13,8 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+import twoview
+
 
 def journey(model, X, y, cut, draws):
     budget, test, scores = max(30, 3 * len({*y})), taken(X, range(cut, len(y))), []
@@ -99,8 +101,6 @@ def no_harm():
 
 
 def budget():
-    import twoview
-
     for name, with_labels in (
         ("ag_news", False),
         ("banking77", True),

@@ -22,14 +22,14 @@ def predict():
 
 
 def suggested_gain(model, X, vectors, count):
-    train, labels, test, test_labels = vectors
-    place, rng = {name: at for at, name in enumerate(twoview.read(X).ids)}, np.random.default_rng(0)
-    chosen = [place[name] for name in model.suggest(X, count)["id"]]
-    drawn = [
-        probe(train, labels, rng.permutation(len(train))[:count], test, test_labels)
-        for _ in range(10)
-    ]
-    return {"suggested": probe(train, labels, chosen, test, test_labels), "random": np.mean(drawn)}
+    """As the mean of ten draws, each from nine tenths of the items."""
+    (train, labels, test, test_labels), items = vectors, twoview.read(X)
+    place, found = {name: at for at, name in enumerate(items.ids)}, []
+    for rng in map(np.random.default_rng, range(10)):
+        rows = rng.permutation(len(train))[: min(len(train) * 9 // 10, 20_000)]
+        chosen = [place[name] for name in model.suggest(items.take(np.sort(rows)), count)["id"]]
+        found.append([probe(train, labels, at, test, test_labels) for at in (chosen, rows[:count])])
+    return dict(zip(("suggested", "random"), np.mean(found, 0), strict=True))
 
 
 def suggest():

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
@@ -61,6 +61,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.classifier_tags = ClassifierTags()  # Expected of whatever has predict_proba
         return tags
 
     def fit(

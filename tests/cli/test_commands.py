@@ -79,9 +79,8 @@ def test_paired_files_from_the_command_line(cli):
         x, z = gaussians(300, 2, 0.99, seed)
         frame = pd.DataFrame(np.hstack([x, z]), columns=list("abcd"))
         frame.assign(y=np.where(x[:, 0] > 0, "up", "down")).to_csv(f"{name}.csv", index=False)
-    assert "Redundancy" in cli(
-        "fit train.csv -o run --pair-columns c,d --label y --objective cca --no-report"
-    )
+    cli("fit train.csv -o run --pair-columns c,d --label y --objective cca --no-report")
+    assert "Redundancy" in str(twoview.load("run").verdict_)
     found = json.loads(cli("evaluate run train.csv --test test.csv --label y --json", notes=False))
     assert (
         found["linear"]["embedding"]["value"] > 0.9

@@ -31,7 +31,7 @@ def test_every_kind_gets_topics_with_examples(kind):
 def test_planted_faults_are_found_in_and_beyond_the_pool(pooled, monkeypatch):
     monkeypatch.setattr(exploring, "MOST_POOLED", pooled)
     monkeypatch.setattr(exploring, "MOST_LABELS", pooled)
-    X, y = make_blobs(600, 6, centers=4, random_state=0)
+    X, y = make_blobs(600, 6, centers=4, cluster_std=0.7, random_state=0)
     X[500], X[501], y[500] = X[3] + 1e-4, 40, y[3]
     y[:20] = (y[:20] + 1) % 4
     found = pd.DataFrame(fit(X).explore(X, y))

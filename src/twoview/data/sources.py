@@ -164,6 +164,20 @@ def _from_folder(path: Path, reading: Reading, layout: Layout, whole: bool) -> I
     return folder.parts(reading.encoding, channels, None if whole else PART_ITEMS)
 
 
+def _from_numpy(path: Path, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
+    loaded = load_array(path)
+    if isinstance(loaded, dict):
+        yield _from_archive(loaded, reading, layout.roles)
+        return
+    stack = loaded[None, None] if loaded.ndim == 1 else _stacked(loaded, layout)
+    if whole or stack is not loaded or not loaded.ndim:
+        yield _from_object(stack, reading, layout)
+        return
+    for start in range(0, len(loaded), PART_ITEMS):  # A new map, so that pages are let go
+        part = np.load(path, mmap_mode="r")[start : start + PART_ITEMS]
+        yield _from_object(part, reading, layout, start)
+
+
 def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
     """The source in one piece if `whole`, or else in parts of bounded size."""
     if not isinstance(source, str | os.PathLike):
@@ -176,20 +190,7 @@ def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> I
     elif suffix in paths.PICTURES:
         yield Dataset(Items("pictures", [path]), [path.name], numbered=False)
     elif suffix in (".npy", ".npz"):
-        loaded = load_array(path)
-        if isinstance(loaded, dict):
-            yield _from_archive(loaded, reading, layout.roles)
-        elif (
-            (stack := loaded[None, None] if loaded.ndim == 1 else _stacked(loaded, layout))
-            is not loaded
-            or whole
-            or not loaded.ndim
-        ):
-            yield _from_object(stack, reading, layout)
-        else:
-            for start in range(0, len(loaded), PART_ITEMS):  # A new map, so that pages are let go
-                part = np.load(path, mmap_mode="r")[start : start + PART_ITEMS]
-                yield _from_object(part, reading, layout, start)
+        yield from _from_numpy(path, reading, layout, whole)
     elif suffix in paths.TABLES:
         yield from _from_tables(
             tables.table_parts(path, reading.encoding), path, reading, layout, whole

@@ -17,8 +17,8 @@ from twoview.labelling.spreading import Pool
 from twoview.labelling.strangeness import Strangeness, class_means, fit_strangeness
 from twoview.representations.neighbours import nearest
 
-MARKED = 0.125  # Of the pool's items that are probably right
-ENTROPY_WEIGHT, LEAST_ENTROPY_SCALE = 0.45, 0.1
+MARKED = 0.133  # Of the pool's items that are probably right
+ENTROPY_WEIGHT, LEAST_ENTROPY_SCALE = 0.4, 0.1
 TIE = 0.1
 FAR = 2.5, 5.0  # The strangeness at which probabilities begin to fall, and at which they are equal
 WALK_STEPS, SELDOM = 40, 0.3
@@ -54,7 +54,7 @@ class Assessment(NamedTuple):
 @dataclass(frozen=True)
 class Doubt:
     strangeness: Strangeness
-    unreached: Mask  # For each item of its reference
+    unreached: Mask  # For each of the strangeness's items
     entropies: Floats  # The usual one for each class
     entropy_scale: float
     threshold: float

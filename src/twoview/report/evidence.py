@@ -19,7 +19,7 @@ from twoview.representations.contrastive import EMBEDDING, SharedSpace, Towers
 from twoview.training.monitor import History
 
 MAPPED, SHOWN, LONGEST_TEXT, THUMBNAIL = 400, 5, 240, 64
-MOST_TOPICS_SHOWN, LOADINGS = 20, 8
+MOST_TOPICS_SHOWN, LOADINGS = 12, 8
 
 
 class Topic(NamedTuple):
@@ -93,6 +93,11 @@ def _sample(source: Source, row: int, side: int = 0, key: int | None = None) -> 
     return sample._replace(picture=sample.picture[::step, ::step].copy())
 
 
+def _name(topic: Topic) -> str:
+    words = topic.words.split(", ")[0].split()[:3]
+    return f"{topic.number}: {' '.join(words)}" if words else f"Topic {topic.number}"
+
+
 def _facts(model: Towers, history: History) -> dict[str, str]:
     plan, kinds = model.network.plan, model.kinds
     facts = {"Fitted on": f"{plan.items:,} items: {kinds[0].describe()}"}
@@ -143,7 +148,7 @@ def _canonical(model: Towers, source: Source, rows: Rows) -> Canonical:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Reported:
     """The run that a report is about."""
 
     model: Towers
@@ -154,7 +159,7 @@ class Subject:
 
 
 def gather(
-    run: Subject,
+    run: Reported,
     source: Source,
     rows: Rows,
     contents: Contents,
@@ -195,10 +200,7 @@ def gather(
     by_class = bool(data.labels and data.labels.classes) and 2 * sum(
         bool(one.label) for one in shown
     ) > len(shown)
-    names = [
-        f"{topic.number}: {' '.join(topic.words.split(', ')[0].split()[:3])}".rstrip(": ")
-        for topic in contents.topics
-    ]
+    names = [*map(_name, contents.topics)]
     candidates = found.candidates if found and run.verdict.scores else {}
     rivals = sorted(candidates, key=lambda name: (name != EMBEDDING, -run.verdict.scores[name][0]))
     objective = model.network.objective

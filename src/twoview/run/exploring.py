@@ -29,7 +29,7 @@ from twoview.run.pooling import Pooled
 MOST_POOLED, MOST_LABELS, MOST_TOPICS = 10_000, 4000, 1000
 OUTLYING = 3.0  # Standard deviations of strangeness
 UNLIKELY = 0.35  # A label's probability over the likeliest one's, below which it is suspect
-EXAMPLES = 5
+EXAMPLES, FEWEST_A_CLASS = 5, 5
 
 
 class Exploration(Columns):
@@ -63,8 +63,8 @@ def _suspects(found: Floats, labels: Labels) -> Mask:
     elif len(rows):
         codes, some = values.astype(int), pick(len(rows), 1000)
         found = sharpened(found, max(likeliest_power(found[some], values[some], (1, 0.5)), 1))
-        # Too little is known of a class with one or two labels.
-        known = np.bincount(codes)[codes] > 2
+        # With fewer labels, a class's right ones often look wrong too.
+        known = np.bincount(codes)[codes] >= FEWEST_A_CLASS
         suspect[rows] = known & (found[np.arange(len(rows)), codes] < UNLIKELY * found.max(1))
     return suspect
 

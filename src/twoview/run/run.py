@@ -178,11 +178,14 @@ class Run:
             self.representation(), source, found, every, self.checks
         )
         if keep:
+            fewer = self.verdict.scores and len(found.rows) < len(self.labels)
             self.keep(classifier, data)
             # A label that is among the inputs under other codes may predict, but not be scored.
             fair = not any(label_among(k.inputs, data, at) for at, k in enumerate(self.kinds))
             fair = fair and (self.record.complete or self.record.hashes is not None)
-            verdict = rescored(self.verdict, found, self.method) if fair else self.verdict
+            verdict = (
+                rescored(self.verdict, found, self.method) if fair and not fewer else self.verdict
+            )
             compared = found if verdict.scores is not self.verdict.scores else None
             self.conclude(verdict, data, source, every, compared, self.report is not None)
         return classifier
@@ -214,7 +217,7 @@ class Run:
             )
             rows = np.union1d(pick(rows, MOST_REPORTED), pick(labelled, MOST_REPORTED // 4))
             contents = exploring.contents_of(embedding, source, rows)
-            subject = evidence.Subject(
+            subject = evidence.Reported(
                 self.model, embedding, self.verdict, self.history, self.classifier
             )
             told = account(labels) if labels and len(labels.known) else ""

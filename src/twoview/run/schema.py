@@ -21,7 +21,7 @@ from twoview.labelling.accuracy import Accuracy, ClassFigures, Confusion
 from twoview.labelling.classifier import Classifier
 from twoview.labelling.doubt import Doubt
 from twoview.labelling.spreading import Spread
-from twoview.labelling.strangeness import Reference, Strangeness
+from twoview.labelling.strangeness import Strangeness
 from twoview.multiview.critic import Critic
 from twoview.multiview.statistics import Estimate
 from twoview.objectives import saved_as
@@ -44,6 +44,8 @@ _VERDICT = (
     *("label_notes", "diagnostics"),
 )
 _ACCURACY = ("value", "low", "high", "count", "classes", "confusions")
+_STRANGENESS = ("centre", "items", "usual"), ("length", "scale")
+_DOUBT = ("unreached", "entropies", "risks"), ("entropy_scale", "threshold")
 _RECORD_ARRAYS = ("order", "names", "together", "seen", "hashes", "pmi")
 _SPREAD_ARRAYS = ("axes", "keys", "values", "votes", "shares", "classes")
 _RECORD_VALUES = ("grouped", "label_count", "complete")
@@ -169,26 +171,27 @@ def _probe_from(saved: Json, archive: Reader) -> Probe:
     return Probe(weights, offsets, archive.optional(saved["columns"]))
 
 
+def _parts_entry(
+    given: object, arrays: tuple[str, ...], values: tuple[str, ...], archive: Writer
+) -> Json:
+    return {key: archive.array(getattr(given, key)) for key in arrays} | _entry(given, values)
+
+
+def _parts_from(
+    saved: Json, arrays: tuple[str, ...], values: tuple[str, ...], archive: Reader
+) -> Json:
+    return {key: archive.array(saved[key]) for key in arrays} | {key: saved[key] for key in values}
+
+
 def _doubt_entry(doubt: Doubt, archive: Writer) -> Json:
-    strangeness, reference = doubt.strangeness, doubt.strangeness.reference
-    arrays = _entry(reference, ("centre", "axes", "items")) | {"usual": strangeness.usual}
-    arrays |= _entry(doubt, ("unreached", "entropies", "risks"))
-    values = {"unit_rows": reference.unit_rows, "scale": strangeness.scale}
-    values |= _entry(doubt, ("entropy_scale", "threshold"))
-    return {key: archive.array(array) for key, array in arrays.items()} | values
+    return _parts_entry(doubt.strangeness, *_STRANGENESS, archive) | _parts_entry(
+        doubt, *_DOUBT, archive
+    )
 
 
 def _doubt_from(saved: Json, archive: Reader) -> Doubt:
-    keys = "centre", "axes", "items", "usual", "unreached", "entropies", "risks"
-    centre, axes, items, usual, unreached, entropies, risks = (
-        archive.array(saved[k]) for k in keys
-    )
-    strangeness = Strangeness(
-        Reference(centre, axes, items, saved["unit_rows"]), usual, saved["scale"]
-    )
-    return Doubt(
-        strangeness, unreached, entropies, saved["entropy_scale"], saved["threshold"], risks
-    )
+    strangeness = Strangeness(**_parts_from(saved, *_STRANGENESS, archive))
+    return Doubt(strangeness, **_parts_from(saved, *_DOUBT, archive))
 
 
 def _accuracy_from(saved: Json) -> Accuracy:

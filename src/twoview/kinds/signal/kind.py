@@ -71,11 +71,12 @@ class Signal(DenseKind[Signals]):
         padding = "none" if network == "custom" else padding_of(found)
         steps, starts = unpadded(found, padding)
         length = int(np.median(np.diff(starts)))
-        if steps.shape[1] > length * (1 if request.kind != cls.name else 4 if length < 16 else 1e9):
+        told, channels = request.kind == cls.name, steps.shape[1]
+        if (length < 16 and channels > 4 * length) or (channels > length and not told):
+            otherwise = "" if told else ", or set kind to signal if that is right"
             raise InputError(
-                f"The signals would have {steps.shape[1]} channels of {length} steps: transpose "
-                "them to (channels, steps)"
-                + (", or set kind to signal if that is right." if request.kind != cls.name else ".")
+                f"The signals would have {channels} channels of {length} steps: "
+                f"transpose them to (channels, steps){otherwise}."
             )
         known = np.ma.masked_invalid(steps) if not np.isfinite(steps).all() else steps
         centres, spread = np.ma.filled(known.mean(0), 0), np.ma.filled(known.std(0), 0)

@@ -47,7 +47,7 @@ class Text(Kind[Documents]):
     contrastive_weight: ClassVar[float] = 0.52
     simple_name: ClassVar[str] = "TF-IDF"
     part: ClassVar[int] = 1 << 15
-    copy_limits: ClassVar[tuple[float, float]] = 0.3, 0.4
+    copy_limits: ClassVar[tuple[float, float]] = 0.37, 0.4
 
     columns: list[str]
     left_out: list[str]
