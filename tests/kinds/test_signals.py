@@ -115,6 +115,9 @@ def test_one_signal_is_one_item_and_swapped_axes_are_refused():
     X = signals(20)[0]
     model = fit(X)
     np.testing.assert_array_equal(model.transform(X[3]), model.transform(X[3:4]))
+    uneven = np.empty(2, object)
+    uneven[:] = X[0], X[1, :, :50]
+    assert len(model.transform(uneven)) == 2
     with pytest.raises(InputError, match="transpose"):
         fit(X.transpose(0, 2, 1), kind="signal")
     with pytest.raises(InputError, match="one recording"):

@@ -109,12 +109,10 @@ def _from_object(source: object, reading: Reading, layout: Layout, first_row: in
 
 def _stacked(source: Any, layout: Layout) -> Any:
     """An array that is a single item, as a stack of one."""
-    is_array = isinstance(source, np.ndarray) or not getattr(source, "is_nested", True)
-    return (
-        source[None]
-        if is_array and layout.is_one and layout.is_one(tuple(source.shape))
-        else source
-    )
+    is_tensor = not getattr(source, "is_nested", True)
+    is_array = is_tensor or (isinstance(source, np.ndarray) and source.dtype.kind in "biuf")
+    is_one = is_array and layout.is_one and layout.is_one(tuple(source.shape))
+    return source[None] if is_one else source
 
 
 def _refuse_columns(reading: Reading, *allowed: str) -> None:

@@ -178,17 +178,19 @@ class Run:
             self.representation(), source, found, every, self.checks
         )
         if keep:
-            fewer = self.verdict.scores and len(found.rows) < len(self.labels)
-            self.keep(classifier, data)
-            # A label that is among the inputs under other codes may predict, but not be scored.
-            fair = not any(label_among(k.inputs, data, at) for at, k in enumerate(self.kinds))
-            fair = fair and (self.record.complete or self.record.hashes is not None)
-            verdict = (
-                rescored(self.verdict, found, self.method) if fair and not fewer else self.verdict
-            )
+            renews, verdict = self._may_judge_by(data, found), self.verdict
+            verdict = rescored(verdict, found, self.method) if renews else verdict
             compared = found if verdict.scores is not self.verdict.scores else None
+            self.keep(classifier, data)
             self.conclude(verdict, data, source, every, compared, self.report is not None)
         return classifier
+
+    def _may_judge_by(self, data: Dataset, found: Comparison) -> bool:
+        """Not by fewer labels than before, nor by one that is an input under other codes."""
+        if self.verdict.scores and len(found.rows) < len(self.labels):
+            return False
+        leaks = any(label_among(kind.inputs, data, at) for at, kind in enumerate(self.kinds))
+        return not leaks and (self.record.complete or self.record.hashes is not None)
 
     def keep(self, classifier: Classifier, data: Dataset) -> None:
         """Make it the run's own, with the labels that it learned from."""
