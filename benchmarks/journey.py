@@ -12,13 +12,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
-from common import data, few_label, fit, labelled, show, timed
+from common import data, few_label, labelled, show, timed
 from matplotlib.figure import Figure
 from PIL import Image
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize
+
+import twoview
 
 MINILM, DINO = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 SETS = "ag_news", "banking77", "cifar10", "eurosat", "activity"
@@ -127,7 +129,7 @@ def peers(pool, labels, test, budget, rng):
 def measure(name):
     pool, labels, test, test_labels = pools(name)
     budget, curves = max(30, 3 * len({*labels})), []
-    model, fit_seconds = timed(lambda: fit(pool))
+    model, fit_seconds = timed(lambda: twoview.Embedder(verbose=False).fit(pool))
     if name == "activity":  # No pretrained encoder takes it, so the peers get our contrastive part
         vectors, peer_seconds = (
             copy.deepcopy(model).set_params(embedding="fast").transform(np.vstack([pool, test])),
