@@ -1,10 +1,12 @@
 """The linear model that is fitted to a few labels, kept as plain arrays."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import issparse
+from threadpoolctl import threadpool_limits
 
 from twoview.aliases import Floats, Matrix, Rows
 
@@ -91,7 +93,10 @@ def fit_probe(features: Matrix, values: Floats, for_classes: bool, strength: flo
     if classes is None:
         model = RidgeCV(10.0 ** np.arange(-4, 4)).fit(inputs, values[:, None])
     else:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # SciPy's and NumPy's threads wait for each other, which slows a middling fit severalfold.
+        middling = count > 600 and count * width < 2e7
+        threads = threadpool_limits(1) if middling else nullcontext()
+        with threads, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             warnings.filterwarnings("ignore", "The number of unique classes")
             model = LogisticRegression(C=strength, max_iter=100, tol=1e-4 if count > 600 else 1e-3)
             model.fit(inputs, values, class_weights(values))

@@ -23,7 +23,8 @@ from twoview.run import blending
 from twoview.run.pooling import Pooled
 from twoview.run.suggesting import checked_among
 
-MOST_CALIBRATING = 1000  # Labels
+ONE_FOLD = 0.15  # A share of the labels that can be left out all at once
+MANY_LABELS = 1000  # From which that share is enough to calibrate by
 WIDEST_KNOWN = 1500  # Features in which strangeness is measured as they are
 
 
@@ -32,10 +33,11 @@ def _calibrated(model: Classifier, learner: Learner, checked: Mask) -> Classifie
     values, allowed = learner.values, learner.scope.unseen_by(0)
 
     def left_out(rows: Rows, folds: int) -> Floats:
-        return learner.left_out(rows, folds if len(rows) > 0.15 * len(values) else 1)
+        return learner.left_out(rows, folds if len(rows) > ONE_FOLD * len(values) else 1)
 
     checks = np.flatnonzero(checked & allowed)
-    found = left_out(pick(np.flatnonzero(~checked & allowed), MOST_CALIBRATING), 3)
+    most = len(values) if len(values) < MANY_LABELS else int(ONE_FOLD * len(values))
+    found = left_out(pick(np.flatnonzero(~checked & allowed), min(most, 2000)), 3)
     found[checks] = left_out(checks, 4)[checks]
     scored = ~np.isnan(found[:, 0])
     checks = checks[scored[checks]]
