@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from made_up import fit, signals
 
-from twoview import InputError
+from twoview import InputError, read
 
 PACES = np.linspace(0.5, 3, 12)
 
@@ -122,3 +122,14 @@ def test_one_signal_is_one_item_and_swapped_axes_are_refused():
         fit(X.transpose(0, 2, 1), kind="signal")
     with pytest.raises(InputError, match="one recording"):
         fit(X[0].T, window=16)
+
+
+@pytest.mark.parametrize("clock", [False, True])
+def test_a_chosen_channel_is_no_clock_whatever_its_name(clock, rng):
+    frame = pd.DataFrame({"T": rng.normal(size=200), "wind": rng.normal(size=200)})
+    named = frame.assign(step=range(200)) if clock else frame
+    vectors = [
+        fit(read(data, columns=columns), window=20).transform(read(data, columns=columns))
+        for data, columns in ((named, "T,wind"), (frame.rename(columns={"T": "heat"}), "heat,wind"))
+    ]
+    np.testing.assert_array_equal(*vectors)

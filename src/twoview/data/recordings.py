@@ -75,7 +75,10 @@ def clock_of(items: Items) -> tuple[str, Floats] | None:
         elif meaning == "date":
             found.append((name, cells.moments(column, name, None)[0]))
         elif named and meaning == "number":
-            found.append((name, cells.numbers(column, name, items.decimal)))
+            times = cells.numbers(column, name, items.decimal)
+            # A chosen channel may be called T for temperature.
+            if not items.chosen or (np.diff(times) >= 0).all():
+                found.append((name, times))
         elif (
             named
             and (seconds := _seconds_of_day(cells.strings(column, name).to_pylist())) is not None

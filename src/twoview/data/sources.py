@@ -81,7 +81,8 @@ def _from_table(items: Items, reading: Reading, layout: Layout) -> Dataset:
     view = chosen(first) if first else replace(items, values=table.select(rest))
     view = whole_cells.opened(view, layout, reading.encoding)
     if layout.window and first and view.form == "table" and not view.clock:
-        view = replace(view, clock=recordings.clock_of(replace(items, values=table.select(rest))))
+        others = replace(items, values=table.select([name for name in rest if name not in first]))
+        view = replace(view, clock=recordings.clock_of(others))
     data = _annotated(view, roles, lambda name: table[name].to_pylist(), reading)
     pair = whole_cells.opened(chosen(second), Layout(), reading.encoding) if second else None
     return replace(data, pair=pair)
