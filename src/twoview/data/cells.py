@@ -113,16 +113,13 @@ def meaning(column: Column, name: str, chosen: bool = False) -> str:
     if not sample:
         return "empty"
 
-    def mostly(matches: int) -> bool:
-        return paths.mostly(matches, len(sample))
-
-    if mostly(sum(text.lower().endswith(paths.PICTURES) for text in sample)):
+    if paths.mostly(sum(text.lower().endswith(paths.PICTURES) for text in sample), len(sample)):
         return "picture"
     if is_id:
         return "id"
-    if mostly(sum(map(dates.looks_like_one, sample))):
+    if paths.mostly(sum(map(dates.looks_like_one, sample)), len(sample)):
         return "date"
-    if mostly(sum(bool(marks(text)) for text in sample)):
+    if paths.mostly(sum(bool(marks(text)) for text in sample), len(sample)):
         return "number"
     variety = len(texts) / max(int((codes != (texts.index("") if "" in texts else -1)).sum()), 1)
     if variety > 0.5 and paths.are_paths(sample, Path()):

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from twoview.aliases import Json
 from twoview.data import layout
 from twoview.data.cell_types import column_of, unspelled
 from twoview.data.cells import category_key, strings
@@ -67,11 +68,12 @@ def _json_lines(path: Path, encoding: str) -> Iterator[Items]:
                     names |= dict.fromkeys(record.keys())
                 except (ValueError, AttributeError, RecursionError):
                     raise InputError(f"Line {at} of {path} is not one JSON object.") from None
-            columns = []
+            columns, typed = [], list[Json]()
             for name in names:
                 cells = [row.get(name) for row in records]
                 if any(isinstance(cell, list | dict) for cell in cells):
-                    columns.append(column_of([json.loads(line).get(name) for _, line in part]))
+                    typed = typed or [json.loads(line) for _, line in part]
+                    columns.append(column_of([row.get(name) for row in typed]))
                 else:
                     columns.append(pa.array(["" if cell is None else str(cell) for cell in cells]))
             yield Items("table", named_table(columns, names))

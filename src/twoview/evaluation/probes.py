@@ -22,6 +22,11 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
+def scaled(centred: Floats, length: float | None) -> Floats:
+    """All rows divided by `length`, or without one each scaled to length 1."""
+    return centred / length if length else unit(centred)
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Centre, then scale each row to length 1, or all rows by one number. Sparse rows stay."""
@@ -39,11 +44,7 @@ class Scaling:
         return cls(centre, max(float(np.sqrt(features.var(0).sum())), 1e-12))
 
     def __call__(self, features: Matrix) -> Matrix:
-        if self.centre is None:
-            return features
-        return (
-            (features - self.centre) / self.length if self.length else unit(features - self.centre)
-        )
+        return features if self.centre is None else scaled(features - self.centre, self.length)
 
 
 @dataclass(frozen=True)

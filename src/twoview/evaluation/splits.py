@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from twoview.aliases import Floats, Mask, Matrix, Rows
 from twoview.evaluation.probes import fit_probe
 from twoview.evaluation.scoring import Scope
-from twoview.multiview.statistics import Estimate, Mean, folds
+from twoview.multiview.statistics import Estimate, Mean, folds, turns
 
 Predict = Callable[[Matrix, Floats, Matrix, bool], Floats]
 # The features of one representation by one or more models, each with the items it may score.
@@ -64,8 +64,7 @@ class Splits:
         if per_class is None or not self.for_classes:
             return rows[: per_class and per_class * NUMBERS_A_CLASS]
         rows = rows[np.argsort(self.values[rows], kind="stable")]
-        place = np.arange(len(rows)) - np.searchsorted(self.values[rows], self.values[rows])
-        return rows[place < per_class]
+        return rows[turns(self.values[rows]) < per_class]
 
     def draw(self, per_class: int | None, count: int) -> "Splits":
         """Up to `count` splits from repeated cross-validation, with `per_class` labels to train."""

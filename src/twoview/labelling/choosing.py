@@ -13,6 +13,7 @@ from twoview.aliases import Floats, Mask, Rows
 from twoview.evaluation.probes import unit
 from twoview.labelling.spreading import Pool, averaging, first_probabilities
 from twoview.labelling.topics import k_means
+from twoview.multiview.statistics import turns
 
 MANY_A_CLASS = 8  # Labels, from which the classes' borders matter more than their centres
 
@@ -56,7 +57,7 @@ def choose(pool: Pool, count: int, free: Mask, rows: Rows, values: Floats | None
     worth[clusters[np.isin(among, rows)]] *= 0.05
     # A cluster's best free item, then its next best if more are asked for than there are clusters.
     order = np.lexsort((distances, ~free[among], clusters))
-    turn = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
+    turn = turns(clusters[order])
     best = order[np.lexsort((-worth[clusters[order]], turn, ~free[among][order]))]
     best = best[: min(count, free.sum())]
     place = np.full(len(worth), -1)

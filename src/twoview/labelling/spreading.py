@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from twoview.aliases import Floats, Rows
-from twoview.evaluation.probes import Probe, class_weights, fit_probe, unit
+from twoview.evaluation.probes import Probe, class_weights, fit_probe, scaled
 from twoview.representations import neighbours
 from twoview.representations.neighbours import leading_axes, nearest
 
@@ -26,10 +26,6 @@ SHARES = (0.125, 0.07, 0.38), (0.3, 0.05, 0.25)
 MOST_ROUNDS, ITEMS_A_ROUND = 5, 80  # Small classes drift, so each round needs so many items a class
 # The discriminants are fitted to labels that came from the same vectors, and so are too sure.
 TEMPERING = 0.3
-
-
-def _scaled(smoothed: Floats, length: float | None) -> Floats:
-    return smoothed / np.float32(length) if length else unit(smoothed)
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Neighbourhood:
         keys = features @ self.axes
         means = nearest(keys, self.keys).matrix(len(self.keys))
         own = keys[:, : self.values.shape[1]]
-        return keys, means, _scaled(neighbours.smoothed(own, means, self.values), self.length)
+        return keys, means, scaled(neighbours.smoothed(own, means, self.values), self.length)
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ class Pool(Neighbourhood):
         closeness = torch.exp(-4 * found.distances / (found.distances[:, -1:] + 1e-9))
         closeness *= (found.rows != torch.arange(len(keys))[:, None]) + 1e-6
         links = found.matrix(len(keys), closeness)
-        return cls(axes, keys, values, length, _scaled(smoothed, length), means, links + links.T)
+        return cls(axes, keys, values, length, scaled(smoothed, length), means, links + links.T)
 
     @cached_property
     def products(self) -> list[Floats]:
@@ -84,7 +80,9 @@ class Spread(Neighbourhood):
     classes: Floats
 
     def probabilities(self, features: Floats) -> Floats:
-        keys, means, smoothed = self.place(features)
+        return self.of_placed(*self.place(features))
+
+    def of_placed(self, keys: Floats, means: csr_array, smoothed: Floats) -> Floats:
         parts = [
             *map(Probe.probabilities, self.probes, (smoothed, smoothed, keys)),
             means @ self.votes,

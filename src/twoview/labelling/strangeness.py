@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from twoview.aliases import Floats, Rows
-from twoview.evaluation.probes import unit
+from twoview.evaluation.probes import scaled
+from twoview.multiview.statistics import turns
 from twoview.representations.neighbours import nearest
 
 MOST_ITEMS = 6000
@@ -24,11 +25,6 @@ def _distances(queries: Floats, items: Floats) -> tuple[Floats, Rows]:
     # An item of the pool finds itself.
     lengths = np.where(lengths[:, :1] < 0.01, lengths[:, 1:], lengths[:, :-1])
     return np.log(lengths.sum(1) / max(lengths.shape[1], 1) + 0.05), found.rows.numpy()
-
-
-def _scaled(vectors: Floats, centre: Floats, length: float | None) -> Floats:
-    centred = np.asarray(vectors - centre, np.float32)
-    return centred / np.float32(length) if length else unit(centred)
 
 
 def class_means(values: Floats, classes: Rows, count: int) -> Floats:
@@ -47,7 +43,8 @@ class Strangeness:
 
     def __call__(self, vectors: Floats, classes: Rows) -> tuple[Floats, Rows]:
         """In standard deviations of the pool's own; and the nearest items."""
-        distances, rows = _distances(_scaled(vectors, self.centre, self.length), self.items)
+        queries = scaled(np.asarray(vectors - self.centre, np.float32), self.length)
+        distances, rows = _distances(queries, self.items)
         return (distances - self.usual[classes]) / self.scale, rows
 
 
@@ -61,10 +58,8 @@ def fit_strangeness(
     """
     centre = vectors.mean(0)
     length = None if unit_rows else float(np.sqrt(vectors.var(0).sum())) + 1e-6
-    items, order = _scaled(vectors, centre, length), np.argsort(classes, kind="stable")
-    turns = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    fold, found = np.empty(len(classes)), np.zeros(len(classes))
-    fold[order] = (FOLDS * turns // np.bincount(classes)[classes[order]] + classes[order]) % FOLDS
+    items, found = scaled(np.asarray(vectors - centre, np.float32), length), np.zeros(len(classes))
+    fold = (FOLDS * turns(classes) // np.bincount(classes)[classes] + classes) % FOLDS
     for left_out in (fold == at for at in np.unique(fold)):
         rest = left_out if left_out.all() else ~left_out
         found[left_out] = _distances(items[left_out], items[rest])[0]

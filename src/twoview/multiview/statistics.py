@@ -34,6 +34,13 @@ class Estimate(NamedTuple):
         return Estimate(value, max(low, least), min(high, most))
 
 
+def turns(groups: Rows | Floats) -> Rows:
+    """For each item, how many of its group come before it."""
+    order, found = np.argsort(groups, kind="stable"), np.empty(len(groups), np.int64)
+    found[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return found
+
+
 def folds(
     count: int, groups: Array, rng: np.random.Generator, strata: Floats | None = None
 ) -> Rows:

@@ -47,7 +47,7 @@ _ACCURACY = ("value", "low", "high", "count", "classes", "confusions")
 _STRANGENESS = ("centre", "items", "usual"), ("length", "scale")
 _DOUBT = ("unreached", "entropies", "risks"), ("entropy_scale", "threshold")
 _RECORD_ARRAYS = ("order", "names", "together", "seen", "hashes", "pmi")
-_SPREAD_ARRAYS = ("axes", "keys", "values", "votes", "shares", "classes")
+_SPREAD = ("axes", "keys", "values", "votes", "shares", "classes"), ("length",)
 _RECORD_VALUES = ("grouped", "label_count", "complete")
 
 
@@ -150,9 +150,8 @@ def model_from(saved: Json, plan: Plan, archive: Reader) -> Towers:
 
 
 def record_entry(record: TrainingRecord, archive: Writer) -> Json:
-    arrays = {key: archive.array(getattr(record, key)) for key in _RECORD_ARRAYS}
     sketches = [*map(archive.array, record.sketches)]
-    return arrays | {"sketches": sketches} | _entry(record, _RECORD_VALUES)
+    return _parts_entry(record, _RECORD_ARRAYS, _RECORD_VALUES, archive) | {"sketches": sketches}
 
 
 def record_from(saved: Json, archive: Reader) -> TrainingRecord:
@@ -222,17 +221,15 @@ def classifier_entry(classifier: Classifier, archive: Writer) -> Json:
     }
     if isinstance(probe, Probe):
         return entry | _probe_entry(probe, archive) | {"spread": None}
-    arrays = {key: archive.array(getattr(probe, key)) for key in _SPREAD_ARRAYS}
     probes = [_probe_entry(one, archive) for one in probe.probes]
-    return entry | {"spread": arrays | {"length": probe.length, "probes": probes}}
+    return entry | {"spread": _parts_entry(probe, *_SPREAD, archive) | {"probes": probes}}
 
 
 def classifier_from(saved: Json, archive: Reader) -> Classifier:
     probe: Probe | Spread
     if spread := saved["spread"]:
-        arrays = {key: archive.array(spread[key]) for key in _SPREAD_ARRAYS}
         probes = [_probe_from(one, archive) for one in spread["probes"]]
-        probe = Spread(length=spread["length"], probes=probes, **arrays)
+        probe = Spread(probes=probes, **_parts_from(spread, *_SPREAD, archive))
     else:
         probe = _probe_from(saved, archive)
     scaling = Scaling(archive.optional(saved["centre"]), saved["length"])
