@@ -1,11 +1,15 @@
-"""Where the default could do harm: python benchmarks/defaults.py DATA [foreign no_harm budget]"""
+"""Where the default could do harm: python benchmarks/defaults.py DATA [foreign no_harm ...]"""
 
+import os
+import socket
 import string
+import tempfile
 import wave
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import data, fit, labelled, linear, mfeat, parts, show, timed
+from common import command, data, fit, labelled, linear, mfeat, parts, show, timed
 from journey import ours, pools, taken
 from PIL import Image
 from scipy.signal import spectrogram
@@ -81,6 +85,12 @@ def unclustered_sets():
     yield "mfeat pix", mfeat("pix").astype(float), mfeat("labels")
 
 
+def every_label(X, y, cut):
+    model = fit(X[:cut])
+    model.predict(X[:cut], y[:cut], keep=True)
+    return 100 * model.score(X[cut:], y[cut:]), linear(X[:cut], y[:cut], X[cut:], y[cut:])
+
+
 def no_harm():
     for name, X, y in unclustered_sets():
         cut, Z = len(y) * 2 // 3, StandardScaler().fit_transform(X)
@@ -89,14 +99,16 @@ def no_harm():
             (np.random.default_rng(at).permutation(cut)[:30] for at in range(30)),
         )
         plain = [LogisticRegression().fit(Z[r], y[r]).score(Z[cut:], y[cut:]) for r in draws]
-        few = journey(model, X, y, cut, 5)
-        model.predict(X[:cut], y[:cut], keep=True)
+        # A small set's test items are too few to judge by one split.
+        rng, splits = np.random.default_rng(0), 1 if len(y) > 1000 else 10
+        orders = [np.arange(len(y)), *(rng.permutation(len(y)) for _ in range(splits - 1))]
+        every, probe = np.mean([every_label(X[rows], y[rows], cut) for rows in orders], 0)
         show(
             name,
-            journey=few,
+            journey=journey(model, X, y, cut, 5),
             random_labels=100 * np.mean(plain),
-            every_label=100 * model.score(X[cut:], y[cut:]),
-            probe=linear(X[:cut], y[:cut], X[cut:], y[cut:]),
+            every_label=every,
+            probe=probe,
         )
 
 
@@ -112,4 +124,22 @@ def budget():
         show(f"{name}, max_time 20", seconds=timed(lambda m=model, X=pool, y=y: m.fit(X, y))[1])
 
 
-parts(foreign=foreign, no_harm=no_harm, budget=budget)
+def offline():
+    """The hub is played by a local socket that never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as silent, tempfile.TemporaryDirectory() as folder:
+        given = Path(folder, "texts.csv")
+        pd.DataFrame({"text": labelled("banking77")[0][:500]}).to_csv(given, index=False)
+        os.environ |= {
+            "HF_HUB_CACHE": folder,
+            "HF_ENDPOINT": "http://{}:{}".format(*silent.getsockname()),
+        }
+        seconds = {
+            name: command("fit", given, "-o", Path(folder, name), "--encoder", name)[0]
+            for name in ("scratch", "auto")
+        }
+        silent.close()
+        refused = command("fit", given, "-o", Path(folder, "refused"))[0]
+    show("seconds of fit", scratch=seconds["scratch"], no_answer=seconds["auto"], refused=refused)
+
+
+parts(foreign=foreign, no_harm=no_harm, budget=budget, offline=offline)

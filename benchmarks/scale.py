@@ -1,4 +1,4 @@
-"""Scale: python benchmarks/scale.py DATA [batch kills growth]"""
+"""Scale: python benchmarks/scale.py DATA [batch kills growth explore]"""
 
 import json
 import subprocess
@@ -91,4 +91,26 @@ def growth():
                 show(f"{count:,} of {kind}, encoder {encoder}", **figures, suggest_s=choosing)
 
 
-parts(batch=batch, kills=kills, growth=growth)
+def explore():
+    """A first command stores the vectors."""
+    endings = [" ".join(text.split()[-3:]) for text in labelled("banking77")[0]]
+    texts = pd.DataFrame({"text": [*map(" ".join, RNG.choice(endings, (100_000, 2)))]})
+    rows = pd.DataFrame(RNG.normal(size=(100_000, 30)).round(3)).add_prefix("x")
+    for name, frame in (("rows", rows), ("texts", texts)):
+        with tempfile.TemporaryDirectory() as folder:
+            given, run, out = (Path(folder, each) for each in ("data.csv", "run", "out.csv"))
+            frame.to_csv(given, index=False)
+            command("fit", given, "-o", run, "--steps", 100)
+            first = command("explore", run, given, "-o", out)[0]
+            seconds, megabytes = command("explore", run, given, "-o", out)
+            drawing = command("suggest", run, given, "--check", "-o", Path(folder, "check.csv"))[0]
+            show(
+                f"explore, 100,000 {name}",
+                seconds=seconds,
+                megabytes=megabytes,
+                first_s=first,
+                check_s=drawing,
+            )
+
+
+parts(batch=batch, kills=kills, growth=growth, explore=explore)

@@ -18,7 +18,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import normalized_mutual_info_score
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
@@ -27,7 +27,9 @@ from twoview.representations.base import embed
 from twoview.run.blending import blend_in
 
 CHECKS, REPEATS, PLANTED = 30, 100, 100
-warnings.filterwarnings("ignore", "These classes nearly match|The run has not met|The number of")
+warnings.filterwarnings(
+    "ignore", "These classes nearly match|The run has not met|The number of|The least populated"
+)
 
 
 def frozen(model, pool, *others):
@@ -57,16 +59,13 @@ def calibration(name, model, pool, labels, test, truth, y):
     found, (known, new) = ours.predict_with_confidence(test), frozen(model, pool, test)
     right, errors = found.labels == truth, {}
     for method in ("sigmoid", "temperature"):
-        peer = CalibratedClassifierCV(
-            LogisticRegression(C=10),
-            method=method,
-            ensemble=False,
-            cv=KFold(5, shuffle=True, random_state=0),
-        )
-        try:
-            chances = peer.fit(known[rows], labels[rows]).predict_proba(new)
-        except ValueError:  # A fold may lack a class
-            continue
+        probe, folds = LogisticRegression(C=10), StratifiedKFold(5, shuffle=True, random_state=0)
+        splits = [*folds.split(rows, labels[rows])]
+        # It refuses a fold that lacks a class, so a class's only label is learned in every fold.
+        alone = np.flatnonzero((labels[rows, None] == labels[rows]).sum(1) == 1)
+        splits = [(np.union1d(train, alone), test) for train, test in splits]
+        peer = CalibratedClassifierCV(probe, method=method, ensemble=False, cv=splits)
+        chances = peer.fit(known[rows], labels[rows]).predict_proba(new)
         errors[method] = calibration_error(
             chances.max(1), peer.classes_[chances.argmax(1)] == truth
         )
