@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ from twoview.run import saving, schema
 from twoview.run.browsing import Columns
 from twoview.run.exploring import Exploration
 from twoview.run.fit import fit, read_for_fit
+from twoview.run.labelling import Labelling
 from twoview.run.run import Run
 from twoview.training.network import user_modules
 
@@ -93,7 +95,8 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         groups
             Likewise. Items of a group, such as one patient's, stay on one side of every split.
         """
-        run = fit(read_for_fit(Given.of(X, y, pair, same, groups), self), self)
+        given = Given.of(X, y, pair, same, groups)
+        run = fit(read_for_fit(given, self), self, given.labelled)
         self._adopt(run)
         if run.stopped:
             raise run.stopped
@@ -171,8 +174,8 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         self, X: Data, y: Values, groups: Values, keep: bool
     ) -> tuple[Classifier, Dataset]:
         data = self._read(X, y, groups=groups)
-        relearn = y is not None or (isinstance(X, Dataset) and data.labels is not None)
-        classifier = self._run.predictor(data, relearn, keep)
+        labelled = y is not None or (isinstance(X, Dataset) and data.labels is not None)
+        classifier = self._run.predictor(data, labelled, keep)
         self.verdict_ = self._run.verdict
         return classifier, data
 
@@ -197,7 +200,8 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         >>> model.classes_[model.predict_proba(X[:2]).argmax(1)]
         array([0, 1])
         """
-        found = self._run.predictor(None).predict(self._read(X).items).probabilities
+        data = replace(self._read(X), labels=None)
+        found = self._run.predictor(data).predict(data.items).probabilities
         if found is None:
             raise InputError(
                 "Numbers have no probabilities: predict_with_confidence gives intervals."
@@ -308,6 +312,19 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         seed = secrets.randbits(32) if self.random_state is None else self.random_state
         return self._run.draw_checks(self._read(X, y), n, y is not None, seed)
 
+    def labelling(self, X: Data, y: Values = None) -> Labelling:
+        """Label the items of `X` one at a time, as the page of `twoview label` does.
+
+        The labels are kept in the model, where `suggest`, `predict` and `save` find them. `y` has
+        any labels to start from, as for `fit`.
+
+        >>> session = model.labelling(X)
+        >>> session.label({name: int(y[int(name)]) for name in session.suggested(6)})
+        >>> model.predict(X)[:4]
+        array([0, 1, 0, 1])
+        """
+        return Labelling(self._run, self._read(X, y), y is not None)
+
     def explore(self, X: Data, y: Values = None, topics: int | None = None) -> Exploration:
         """What is in the data, as the columns id, topic, duplicate_of, outlier and suspect_label.
 
@@ -325,7 +342,7 @@ class Embedder(TransformerMixin, BaseEstimator, Options):  # type: ignore[misc]
         topics
             How many. By default a count is proposed.
         """
-        return self._run.explore(self._read(X, y), topics)
+        return self._run.explore(self._read(X, y), topics, y is not None)
 
     def search(
         self,

@@ -17,10 +17,10 @@ LINE_SECONDS = 10.0  # Between lines of progress, where there is no terminal for
 VERBOSE = ContextVar("verbose", default=True)
 
 
-def say(*lines: object, result: bool = False) -> None:
+def say(*lines: object, result: bool = False, wrapped: bool = True) -> None:
     """Results go to standard output, and the rest to standard error."""
     stream, text = sys.stdout if result else sys.stderr, "\n".join(map(str, lines))
-    if stream.isatty():  # The terminal itself would break words and numbers
+    if wrapped and stream.isatty():  # The terminal itself would break words and numbers
         width = shutil.get_terminal_size().columns
         text = "\n".join(
             textwrap.fill(line, width, break_on_hyphens=False) if len(line) > width else line

@@ -2,7 +2,7 @@
 
 import json as json_text
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +25,7 @@ from twoview.cli.flags import (
     Side,
     View,
 )
+from twoview.errors import InputError
 from twoview.messages import say
 from twoview.options import Options, Reading, require_share
 
@@ -79,7 +80,7 @@ def _fit(given: "Given", options: Options, folder: Path) -> None:
     from twoview.training.processes import leads
 
     options = replace(options, run_dir=folder, target=given.how.target)
-    run = fit(read_for_fit(given, options), options)
+    run = fit(read_for_fit(given, options), options, given.labelled)
     if leads() and run.stopped:
         resumable = not isinstance(run.stopped, Exception)
         say(f"Saved the model so far in {folder}." + " Add --resume to go on." * resumable)
@@ -135,6 +136,29 @@ def embed(
             say("Spectrum: " + " ".join(f"{value:.3f}" for value in spectrum))
 
 
+@app.command(sort_key=2.5)
+def label(
+    run: Path,
+    data: Path,
+    /,
+    *,
+    port: Annotated[int, Parameter(help="To listen on. By default, any that is free.")] = 0,
+    no_browser: Annotated[bool, Parameter(help="Only print the page's address.")] = False,
+    device: Device = "auto",
+    how: Labelled = _HOW,
+) -> None:
+    """Label items in the browser while the classifier learns. The run keeps the labels."""
+    from twoview.page.listening import listening
+
+    with listening(port) as socket, _opened(run, device) as opened:
+        from twoview.page.serving import serve
+        from twoview.run.labelling import Labelling
+
+        given = _given(data, how)
+        opened.target = opened.target if how.target == "auto" else how.target
+        serve(Labelling(opened, opened.read(given), given.labelled, run), socket, not no_browser)
+
+
 @app.command(sort_key=3)
 def suggest(
     run: Path,
@@ -151,15 +175,13 @@ def suggest(
     how: Labelled = _HOW,
 ) -> None:
     """List the items most worth labelling. Filled in, the file is one more for --labels."""
-    from twoview.run import saving
-
     given = _given(data, how)
     output = _destination(output, _TABLES, overwrite, given)
     with _opened(run, device) as opened:
-        items, labelled = opened.read(given), bool(how.label or how.labels)
+        items, labelled = opened.read(given), given.labelled
         if check:
             columns = opened.draw_checks(items, count, labelled, opened.plan.seed)
-            saving.save(opened, run, update=True)
+            opened.kept = opened.kept.merged(run)
         else:
             columns = opened.suggest(items, count, labelled)
         _write(
@@ -216,19 +238,13 @@ def predict(
         if other:
             found = opened.transfer(items, opened.read(other, 1), review)
         else:
-            found = opened.predictor(items, bool(how.label or how.labels or save), save).predict(
-                items.items, review
-            )
-            if save:
-                saving.save(opened, run, update=True)
-        columns: dict[str, object] = {"id": items.ids, "label": found.labels}
-        columns |= {"confidence": found.confidence, "unsure": found.unsure}
-        if found.low is not None:
-            columns |= {"low": found.low, "high": found.high}
-        if probabilities and found.classes is not None and found.probabilities is not None:
-            names = (f"p_{name}" for name in found.classes)
-            columns |= dict(zip(names, found.probabilities.T, strict=True))
-        write_columns(output, columns)
+            before = opened.classifier
+            found = opened.predictor(items, given.labelled, save, save).predict(items.items, review)
+            if opened.classifier is not before:
+                # Unasked, it has only caught up with the kept labels, which it can do again.
+                with nullcontext() if save else suppress(InputError, OSError):
+                    saving.save(opened, run, update=True)
+        write_columns(output, {"id": items.ids} | found.columns(probabilities))
         note_written(output)
         say(
             predictions(found, output),
@@ -260,7 +276,7 @@ def explore(
     given = _given(data, how)
     output = _destination(output, _TABLES, overwrite, given)
     with _opened(run, device) as opened:
-        found = opened.explore(items := opened.read(given), topics)
+        found = opened.explore(items := opened.read(given), topics, given.labelled)
         write_columns(output, found)
         note_written(output)
         shown = described(opened.kinds[0], items, [row for t in found.topics for row in t.rows[:1]])

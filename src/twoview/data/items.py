@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from twoview.aliases import Floats, Rows, Strings
+from twoview.aliases import Floats, Mask, Rows, Strings
 from twoview.data.cell_types import Column, plain
 from twoview.data.cells import name_key
 from twoview.data.labels import Labels
@@ -102,6 +102,7 @@ class Dataset:
     window_labels: tuple[LabelFile, ...] = ()  # They wait until the recordings are cut
     recordings: Strings | None = None  # For windows: a hash of the recording that each is from
     spans: Rows | None = None  # For the windows of a single recording: each one's start and end
+    drawn: Mask | None = None  # The items that were drawn at random, for a check
 
     def __len__(self) -> int:
         return len(self.items)
@@ -121,7 +122,7 @@ class Dataset:
         ids = self.ids
         known = {
             name: None if (values := getattr(self, name)) is None else values.take(rows, 0)
-            for name in ("groups", "same", "recordings", "spans")
+            for name in ("groups", "same", "recordings", "spans", "drawn")
         }
         return replace(
             self,

@@ -52,6 +52,11 @@ class Given:
         return cls(X, Reading(pair=pair, **named), values)
 
     @property
+    def labelled(self) -> bool:
+        """Whether the user named labels, as opposed to those that folders imply."""
+        return bool(self.how.label or self.how.labels) or "label" in self.values
+
+    @property
     def paths(self) -> list[Path]:
         """The files and folders that reading it opens."""
         given = self.source, self.how.pair, *self.how.label_files

@@ -62,6 +62,18 @@ def replacing(path: Path, partial: Path | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_durably(path: Path, content: bytes) -> None:
+    """It is on the disk when this returns. The caller is the file's only writer."""
+    # A fixed name, so that what a killed writer left is written over.
+    with (
+        replacing(path, path.with_name(f".{path.name}.partial")) as partial,
+        partial.open("wb") as file,
+    ):
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def _guard_table(table: pa.Table) -> pa.Table:
     columns = [
         pa.array([text and guarded(text) for text in column.to_pylist()], pa.string())

@@ -1,6 +1,6 @@
 """What a kind may offer besides its core. Each is optional, and is found with `isinstance`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -19,7 +19,9 @@ class Sample(NamedTuple):
 
     text: str = ""
     picture: NDArray[np.uint8] | None = None
-    lines: Floats | None = None
+    lines: Floats | None = None  # (channels, steps), standardised
+    names: Sequence[str] = ()  # Of the lines
+    cells: Sequence[tuple[str, str]] = ()  # A row's, each with its column's name
 
 
 @runtime_checkable
@@ -29,6 +31,14 @@ class Shows(Protocol):
 
     def item(self, items: Items, row: int) -> object:
         """What a user's `views` function is given."""
+
+
+@runtime_checkable
+class ShowsWhole(Protocol):
+    """For a kind whose `sample` leaves out what a person needs to label the item."""
+
+    def whole(self, item: Items, side: int) -> Sample:
+        """One item as it was given, less the detail that `side` pixels cannot show."""
 
 
 @runtime_checkable

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
 from twoview.aliases import Floats, Matrix, Rows
-from twoview.evaluation.probes import Probe
+from twoview.evaluation.probes import Probe, fit_probe
 from twoview.evaluation.scoring import Scope
-from twoview.labelling.spreading import Spread
+from twoview.labelling.spreading import Pool, Spread, spread
 from twoview.multiview.statistics import folds
 
 # The usual power of the probabilities, and the spread of its logarithm. Spreading is nearly
@@ -26,6 +27,22 @@ class Learner:
     values: Floats
     classes: int  # How many there are, or 0 for numbers
     scope: Scope
+
+    @classmethod
+    def by_probe(cls, features: Matrix, values: Floats, classes: int, scope: Scope) -> Self:
+        def fit(rows: Rows) -> Probe:
+            return fit_probe(features[rows], values[rows], bool(classes))
+
+        return cls(fit, features, values, classes, scope)
+
+    @classmethod
+    def by_spreading(
+        cls, pool: Pool, places: Rows, features: Floats, values: Floats, classes: int, scope: Scope
+    ) -> Self:
+        """The labelled items are at these `places` of the pool."""
+        return cls(
+            lambda at: spread(pool, places[at], values[at]), features, values, classes, scope
+        )
 
     def left_out(self, tested: Rows, count: int) -> Floats:
         """Each item's probabilities, or its number, by a model that saw no label linked to it.

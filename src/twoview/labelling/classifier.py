@@ -60,6 +60,18 @@ class Predictions:
             names[order],
         )
 
+    def columns(self, probabilities: bool = False) -> dict[str, object]:
+        """As `twoview predict` writes them, less the ids."""
+        found: dict[str, object] = {"label": self.labels, "confidence": self.confidence}
+        found["unsure"] = self.unsure
+        if self.low is not None:
+            found |= {"low": self.low, "high": self.high}
+        if probabilities and self.classes is not None and self.probabilities is not None:
+            found |= dict(
+                zip((f"p_{name}" for name in self.classes), self.probabilities.T, strict=True)
+            )
+        return found
+
 
 def sorting(names: Array) -> Rows:
     """As scikit-learn's metrics expect the columns."""

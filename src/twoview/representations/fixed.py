@@ -1,5 +1,6 @@
 """Representations that training does not change: simple features, fixed encoders, projections."""
 
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from twoview.representations.archive import Reader, Writer
 
 MOST_CACHED_BYTES = 192 << 20
+_STORING = threading.Lock()  # Not one for each cache, which could then not be pickled
 
 
 @dataclass(eq=False)
@@ -134,27 +136,34 @@ class Cached(Derived):
 
     def vectors(self, given: Prepared, rows: Rows) -> Floats:
         wanted = given.fingerprints[rows]
-        hashes, stored = self.hashes, self.stored
-        new, firsts = np.unique(wanted, return_index=True)
-        if (missing := ~np.isin(new, hashes)).any():
-            places = np.sort(firsts[missing])
-            hashes, stored = self.add(wanted[places], self.source.dense(given, rows[places]))
+        hashes, stored = self.contents()
+        found, known = np.empty((len(rows), self.width), np.float32), np.isin(wanted, hashes)
         order = np.argsort(hashes)
-        return stored[order[np.searchsorted(hashes, wanted, sorter=order)]]
+        found[known] = stored[order[np.searchsorted(hashes, wanted[known], sorter=order)]]
+        if len(missing := np.flatnonzero(~known)):
+            _, firsts, codes = np.unique(wanted[missing], return_index=True, return_inverse=True)
+            places = missing[np.sort(firsts)]
+            found[places] = self.source.dense(given, rows[places])
+            found[missing] = found[missing[firsts[codes]]]
+            self.add(wanted[places], found[places])
+        return found
 
-    def add(self, hashes: Keys, vectors: Floats) -> tuple[Keys, Floats]:
-        """Gives all the entries, before any are dropped."""
-        hashes, half = np.append(self.hashes, hashes), MOST_CACHED_BYTES // (8 * self.width)
-        vectors = np.vstack([self.stored, vectors])
-        kept = np.r_[:half, -half:0] if len(hashes) > 2 * half else slice(None)
-        self.hashes, self.stored = hashes[kept], vectors[kept]
-        return hashes, vectors
+    def contents(self) -> tuple[Keys, Floats]:
+        """The hashes and their vectors, which another thread may be adding to."""
+        with _STORING:
+            return self.hashes, self.stored
+
+    def add(self, hashes: Keys, vectors: Floats) -> None:
+        with _STORING:
+            hashes, half = np.append(self.hashes, hashes), MOST_CACHED_BYTES // (8 * self.width)
+            kept = np.r_[:half, -half:0] if len(hashes) > 2 * half else slice(None)
+            self.hashes, self.stored = hashes[kept], np.vstack([self.stored, vectors])[kept]
 
     def of_batch(self, batch: Batch) -> Tensor:
         return self.source.of_batch(batch)
 
     def save(self, archive: "Writer") -> Json:
-        arrays = {"hashes": archive.array(self.hashes), "vectors": archive.array(self.stored)}
+        arrays = dict(zip(("hashes", "vectors"), map(archive.array, self.contents()), strict=True))
         return {"of": archive.representation(self.source)} | arrays
 
     @classmethod

@@ -1,24 +1,29 @@
 """Tables of items for a person to look at: what shows an item, and those near a query."""
 
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from twoview.aliases import Floats, Rows
 from twoview.data import shaping
 from twoview.data.arrays import items_from
-from twoview.data.cells import name_key
+from twoview.data.cell_types import is_single
+from twoview.data.cells import name_key, strings
 from twoview.data.items import Dataset, Items, Layout
 from twoview.data.label_files import LONGEST_TEXT, identifying_columns
 from twoview.data.opening import opened
 from twoview.data.reading import read
 from twoview.errors import InputError
 from twoview.evaluation.probes import nearest, unit
-from twoview.kinds.abilities import HasChannels, HasColumns, HasWords, Shows
+from twoview.kinds.abilities import HasChannels, HasColumns, HasWords, Sample, Shows, ShowsWhole
 from twoview.kinds.base import AnyKind
 from twoview.representations.base import Representation, embed
+from twoview.run.pooling import Pooled
 
 Columns = dict[str, list[object]]
 MOST_COLUMNS = 50
@@ -33,6 +38,12 @@ def _shown(kind: AnyKind, items: Items) -> Columns:
     prepared = kind.prepare(items)
     texts = [kind.sample(items, prepared, row).text[:LONGEST_TEXT] for row in range(len(items))]
     return {"text": [*texts]} if any(texts) else {}
+
+
+def whole(kind: AnyKind, item: Items, side: int) -> Sample:
+    if isinstance(kind, ShowsWhole):
+        return kind.whole(item, side)
+    return kind.sample(item, kind.prepare(item), 0) if isinstance(kind, Shows) else Sample()
 
 
 def described(kind: AnyKind, data: Dataset, rows: list[int]) -> dict[str, str]:
@@ -61,6 +72,29 @@ def recognisable(kind: AnyKind, data: Dataset) -> Columns:
         name: [cell[:LONGEST_TEXT] if isinstance(cell, str) else cell for cell in cells.to_pylist()]
         for name, cells in found.items()
     }
+
+
+def holding(kind: AnyKind, data: Dataset, text: str) -> Rows:
+    """The items that have this text in their id, or in a cell that the kind reads."""
+    items, columns = data.items, [] if data.numbered else [pa.array(data.ids)]
+    if items.form == "table":
+        inputs = {*map(name_key, kind.inputs)}
+        columns += [items.values[name] for name in items.columns if name_key(name) in inputs]
+    columns += [items.values] if items.form == "texts" else []
+    texts = (strings(column) for column in columns if is_single(column.type))
+    found = [np.asarray(pc.match_substring(cells, text, ignore_case=True)) for cells in texts]
+    return np.flatnonzero(np.any(found, 0))
+
+
+def as_text(kind: AnyKind, text: str) -> Items | None:
+    return items_from([text]) if isinstance(kind, HasWords) else None
+
+
+def by_likeness(pooled: Pooled, item: Items) -> Rows:
+    """The pool's items, the most like this one first."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # About unknown words
+        [vector] = embed(pooled.blend, item)
+    return np.argsort(np.square(pooled.vectors - vector).sum(1), kind="stable")
 
 
 def _query_file(kind: AnyKind, path: Path) -> Items:

@@ -4,24 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from twoview.aliases import Floats, Keys, Mask, Rows
+from twoview.aliases import Floats, Mask, Rows
 from twoview.data.items import pick
 from twoview.evaluation.comparison import Comparison
-from twoview.evaluation.probes import Scaling, fit_probe
+from twoview.evaluation.probes import Scaling
 from twoview.kinds.abilities import HasColumns, Summarises
 from twoview.labelling import calibrating
 from twoview.labelling.accuracy import measured
 from twoview.labelling.calibrating import Learner
 from twoview.labelling.classifier import Classifier, better_probe
 from twoview.labelling.doubt import Doubt, unreached
-from twoview.labelling.spreading import Spread, spread
+from twoview.labelling.spreading import Spread
 from twoview.labelling.strangeness import MOST_ITEMS
 from twoview.pairs import Source
 from twoview.representations.base import Representation
 from twoview.representations.contrastive import EMBEDDING
 from twoview.run import blending
 from twoview.run.pooling import Pooled
-from twoview.run.suggesting import checked_among
 
 ONE_FOLD = 0.15  # A share of the labels that can be left out all at once
 MANY_LABELS = 1000  # From which that share is enough to calibrate by
@@ -73,7 +72,7 @@ def _doubting(
 
 
 def classifier(
-    embedding: Representation, source: Source, found: Comparison, others: Rows, checks: Keys
+    embedding: Representation, source: Source, found: Comparison, others: Rows
 ) -> Classifier:
     """Labels are spread over their items and these `others`, unless a plain probe is better."""
     labels, splits, kind = source.data.labels, found.splits, source.kinds[0]
@@ -96,24 +95,13 @@ def classifier(
     ):
         best = found.candidates[rival]
         representation, scaling, features = best.representation, best.scaling, best.features
-        learner = Learner(
-            lambda at: fit_probe(features[at], values[at], bool(count)),
-            features,
-            values,
-            count,
-            splits.scope,
-        )
+        learner = Learner.by_probe(features, values, count, splits.scope)
     else:
         representation = replace(pooled.blend, name=f"embedding, spread over {len(rows):,} items")
-        scaling, pool = Scaling(), pooled.pool
-        learner = Learner(
-            lambda at: spread(pool, places[at], values[at]),
-            pooled.vectors[places],
-            values,
-            count,
-            splits.scope,
-        )
+        scaling, features = Scaling(), pooled.vectors[places]
+        learner = Learner.by_spreading(pooled.pool, places, features, values, count, splits.scope)
     probe = learner.fit(np.arange(len(values)))
     model = Classifier(representation, scaling, probe, labels.classes, len(values))
-    checked = checked_among(source.fingerprints[0][found.rows], checks)
+    drawn = source.data.drawn
+    checked = np.zeros(len(values), bool) if drawn is None else drawn[found.rows]
     return _doubting(_calibrated(model, learner, checked), source, rows, pooled, places)

@@ -1,6 +1,7 @@
 """What is in the data: topics, near-duplicates, outliers, and labels that are probably wrong."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,13 @@ from twoview.data.items import Dataset, pick
 from twoview.data.labels import Labels
 from twoview.errors import InputError
 from twoview.evaluation.identity import identify
-from twoview.evaluation.probes import Probe, fit_probe
 from twoview.evaluation.scoring import TrainingRecord, scoring_rule
 from twoview.kinds.abilities import HasColumns, HasWords, Resembles, Summarises
 from twoview.kinds.base import Prepared
 from twoview.labelling import topics
 from twoview.labelling.calibrating import Learner, likeliest_power, outputs, sharpened
 from twoview.labelling.duplicates import first_copies
-from twoview.labelling.spreading import Spread, spread
-from twoview.labelling.strangeness import MOST_ITEMS, fit_strangeness
+from twoview.labelling.strangeness import MOST_ITEMS, Strangeness, fit_strangeness
 from twoview.pairs import Source
 from twoview.report.evidence import Contents, Topic
 from twoview.representations.base import Representation, pieces
@@ -30,6 +29,7 @@ MOST_POOLED, MOST_LABELS, MOST_TOPICS = 10_000, 4000, 1000
 OUTLYING = 3.0  # Standard deviations of strangeness
 UNLIKELY = 0.35  # A label's probability over the likeliest one's, below which it is suspect
 EXAMPLES, FEWEST_A_CLASS = 5, 5
+FEWEST_BROWSED = 8  # Topics. To someone who looks for classes, two that are merged hide one
 
 
 class Exploration(Columns):
@@ -69,6 +69,39 @@ def _suspects(found: Floats, labels: Labels) -> Mask:
     return suspect
 
 
+def _learner(source: Source, rows: Rows, pooled: Pooled) -> Learner:
+    """From the labels of these rows, which are those of the pool."""
+    assert source.data.labels is not None
+    labels = source.data.labels.take(rows)
+    places, values = labels.known, labels.values[labels.known]
+    scope = scoring_rule(TrainingRecord(), identify(source, rows[places]), labels.take(places))
+    features, count = pooled.vectors[places], len(labels.classes or ())
+    # In a table, classes are often no clusters.
+    if not count or (isinstance(source.kinds[0], HasColumns) and len(places) > 100):
+        return Learner.by_probe(features, values, count, scope)
+    return Learner.by_spreading(pooled.pool, places, features, values, count, scope)
+
+
+def _left_out(learner: Learner, labels: Labels) -> Floats:
+    found = np.full((len(labels.values), learner.classes or 1), np.nan)
+    found[labels.known] = learner.left_out(np.arange(len(labels.known)), 5)
+    return found
+
+
+def _likely(left_out: Floats, labels: Labels) -> Floats:
+    return left_out[:, 0] if labels.classes is None else np.nan_to_num(left_out).argmax(1)
+
+
+def likelier_labels(source: Source, pooled: Pooled) -> Labels:
+    """A label for each item of the pool whose own looks wrong."""
+    labels = source.data.labels
+    assert labels is not None
+    found = _left_out(_learner(source, np.arange(len(source.data)), pooled), labels)
+    return replace(
+        labels, values=np.where(_suspects(found, labels), _likely(found, labels), np.nan)
+    )
+
+
 @dataclass
 class _Explorer:
     """Fitted to some of the items, and applied to any."""
@@ -79,13 +112,14 @@ class _Explorer:
     count: int | None
 
     def __post_init__(self) -> None:
-        pool, vectors = self.pooled.pool, self.pooled.vectors
-        self.centres = topics.centres_of(pool.smoothed, self.count)
-        self.members = self._placed(pool.smoothed)[0]
-        some = pick(len(vectors), MOST_ITEMS)
-        self.strangeness = fit_strangeness(
-            vectors[some], self.members[some], len(self.centres), not pool.length
-        )[0]
+        self.centres = topics.centres_of(self.pooled.pool.smoothed, self.count)
+        self.members, self.distances = self._placed(self.pooled.pool.smoothed)
+
+    @cached_property
+    def strangeness(self) -> Strangeness:
+        some, unit_rows = pick(len(self.rows), MOST_ITEMS), not self.pooled.pool.length
+        vectors, members = self.pooled.vectors[some], self.members[some]
+        return fit_strangeness(vectors, members, len(self.centres), unit_rows)[0]
 
     def _placed(self, smoothed: Floats) -> tuple[Rows, Floats]:
         distances = np.square(self.centres).sum(1) - 2 * smoothed @ self.centres.T
@@ -104,29 +138,14 @@ class _Explorer:
             return topics.telling_columns(features, self.members, kind.simple_names)
         return []
 
-    def learner(self, labels: Labels) -> Learner:
-        """`labels` are those of its own rows."""
-        pool, places, values = self.pooled.pool, labels.known, labels.values[labels.known]
-        items = identify(self.source, self.rows[places])
-        scope = scoring_rule(TrainingRecord(), items, labels.take(places))
-        features, count = self.pooled.vectors[places], len(labels.classes or ())
-        # In a table, classes are often no clusters.
-        plain = not count or (isinstance(self.source.kinds[0], HasColumns) and len(places) > 100)
-
-        def fit(train: Rows) -> Probe | Spread:
-            if plain:
-                return fit_probe(features[train], values[train], bool(count))
-            return spread(pool, places[train], values[train])
-
-        return Learner(fit, features, values, count, scope)
-
-    def left_out(self, labels: Labels) -> Floats:
-        learner, found = (
-            self.learner(labels),
-            np.full((len(self.rows), len(labels.classes or [0])), np.nan),
-        )
-        found[labels.known] = learner.left_out(np.arange(len(labels.known)), 5)
-        return found
+    def listed(self, members: Rows, order: Rows, ids: list[str], most: int) -> list[Topic]:
+        """Their examples are the first of their items in this order."""
+        words, listed = self.words(), []
+        for at, size in enumerate(np.bincount(members, minlength=len(self.centres))):
+            typical = order[members[order] == at][:most].tolist()
+            told = words[at] if at < len(words) else ""
+            listed.append(Topic(at, int(size), told, [ids[row] for row in typical], typical))
+        return listed
 
     def contents(
         self, found: _Found, ids: list[str], labels: Labels | None, left_out: Floats | None
@@ -134,17 +153,11 @@ class _Explorer:
         kind, likeness = self.source.kinds[0], found.likeness
         spread_out = float(np.sqrt(likeness.var(0).sum()))
         limits = kind.copy_limits if isinstance(kind, Resembles) else (0.03 * spread_out, 0.1)
-        firsts, words, listed = first_copies(likeness, *limits), self.words(), []
-        order = np.argsort(found.distances, kind="stable")
-        order = order[firsts[order] == order]
-        for at, size in enumerate(np.bincount(found.topics, minlength=len(self.centres))):
-            typical = order[found.topics[order] == at][:EXAMPLES].tolist()
-            told = words[at] if at < len(words) else ""
-            listed.append(Topic(at, int(size), told, [ids[row] for row in typical], typical))
+        firsts, order = first_copies(likeness, *limits), np.argsort(found.distances, kind="stable")
+        listed = self.listed(found.topics, order[firsts[order] == order], ids, EXAMPLES)
         suspect, likely = np.zeros(len(ids), bool), 0 * found.distances
         if labels is not None and left_out is not None:
-            suspect = _suspects(left_out, labels)
-            likely = left_out[:, 0] if labels.classes is None else np.nan_to_num(left_out).argmax(1)
+            suspect, likely = _suspects(left_out, labels), _likely(left_out, labels)
         outlying = np.where(found.strangeness > OUTLYING, found.strangeness, 0)
         return Contents(listed, found.topics, firsts, outlying, suspect, likely)
 
@@ -156,8 +169,19 @@ def contents_of(
     data, pooled = source.data.take(rows), Pooled.of(embedding, source, rows)
     explorer = _Explorer(source, rows, pooled, count)
     found = explorer.of(pooled.vectors, pooled.pool.smoothed, _likeness(source.side(0), rows))
-    left_out = explorer.left_out(data.labels) if data.labels and data.labels.varied else None
+    left_out = None
+    if data.labels and data.labels.varied:
+        left_out = _left_out(_learner(source, rows, pooled), data.labels)
     return explorer.contents(found, data.ids, data.labels, left_out)
+
+
+def topics_of(source: Source, pooled: Pooled) -> list[Topic]:
+    """Of the pool, with all of a topic's items as its examples."""
+    fewest = min(FEWEST_BROWSED, len(source.data) // topics.ITEMS_A_TOPIC)
+    count = max(topics.proposed_count(pooled.pool.smoothed), fewest)
+    explorer = _Explorer(source, np.arange(len(source.data)), pooled, count)
+    order = np.argsort(explorer.distances, kind="stable")
+    return explorer.listed(explorer.members, order, source.data.ids, len(order))
 
 
 def _streamed(embedding: Representation, data: Dataset, rows: Rows, count: int | None) -> Contents:
@@ -170,7 +194,7 @@ def _streamed(embedding: Representation, data: Dataset, rows: Rows, count: int |
     pooled = Pooled.of(embedding, source, every)
     explorer, parts, done, left_out = _Explorer(source, every, pooled, count), [], 0, None
     if labels and labels.varied:
-        learner = explorer.learner(labels.take(rows))
+        learner = _learner(source, every, pooled)
         model = learner.fit(np.arange(len(learner.values)))
         left_out = np.full((len(data), learner.classes or 1), np.nan, np.float32)
     for given, all_rows in pieces(pooled.blend, [data.items], len(data)):
@@ -187,7 +211,7 @@ def _streamed(embedding: Representation, data: Dataset, rows: Rows, count: int |
                 left_out[done + part[known]] = outputs(model, vectors[known], learner.classes)
         done += len(all_rows)
     if labels and left_out is not None:
-        left_out[rows] = explorer.left_out(labels.take(rows))
+        left_out[rows] = _left_out(learner, labels.take(rows))
     found = _Found(*map(np.concatenate, zip(*parts, strict=True)))
     return explorer.contents(found, data.ids, labels, left_out)
 

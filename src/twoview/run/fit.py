@@ -13,8 +13,10 @@ import torch
 
 from twoview import objectives
 from twoview import options as all_options
-from twoview.data import shaping
+from twoview.data import label_columns, shaping
 from twoview.data.items import Dataset, Layout
+from twoview.data.kept_labels import KeptLabels
+from twoview.data.placing import Places
 from twoview.data.reading import Given, load
 from twoview.errors import InputError
 from twoview.evaluation import health, scoring
@@ -29,8 +31,9 @@ from twoview.representations.base import Representation
 from twoview.representations.contrastive import Towers
 from twoview.representations.fixed import Cached, FixedEncoder
 from twoview.representations.learning import Fold
-from twoview.run import blending, judging, resuming, saving
+from twoview.run import blending, judging, keeping, resuming, saving
 from twoview.run import folder as run_folder
+from twoview.run.keeping import SoFar
 from twoview.run.label_checks import tell_labels
 from twoview.run.resuming import Earlier
 from twoview.run.run import Run
@@ -212,12 +215,24 @@ def _learn(
     return replace(job, plan=plan), history, notes, stopped
 
 
-def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.device) -> Run:
+def _with_kept_labels(data: Dataset, kept: KeptLabels, labelled: bool, options: Options) -> SoFar:
+    found = keeping.so_far(kept, Places(data, []), labelled, None, options.target)
+    if found.data.labels is data.labels:
+        return found
+    _say(options, f"The run keeps its {len(kept.labelled):,} labels.")
+    return found._replace(data=label_columns.marked(found.data, []))
+
+
+def _fit(
+    data: Dataset, given: Options, labelled: bool, before: Earlier | None, device: torch.device
+) -> Run:
     began, modules = (
         time.perf_counter(),
         user_modules(given.encoder, given.pair_encoder, given.objective),
     )
     options = planning.with_preset(given)
+    kept = KeptLabels().merged(Path(options.run_dir)) if options.run_dir else KeptLabels()
+    data = (found := _with_kept_labels(data, kept, labelled, options)).data
     job = _job(data, options, before.setup if before else None, device)
     digests = resuming.digests(job.source, job.plan.rule == "labelled")
     if before:
@@ -225,6 +240,7 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
         if before.state is None:
             _say(options, "The run is already finished.")
             return saving.open_run(Path(str(options.run_dir)), modules, options.device)
+    kept = keeping.given_anew(kept, Places(data, job.source.kinds[0].inputs), found)
     default, cross_fits = blending.Default.of(job, given, began), _cross_fits(job)
     if default.offline:
         _say(options, f"{default.offline}: going on from scratch.")
@@ -250,7 +266,7 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
 
     models, record = [model, *(fold.model for fold in folds)], _remember(model, job, folds)
     run = Run(replace(setup, plan=job.plan), data.roles, models, baselines, record, history, blend)
-    run.embedding, run.stopped = options.embedding, stopped
+    run.embedding, run.stopped, run.kept = options.embedding, stopped, kept
     judging.judge(run, job, untrained, default, notes, options.report)
     weights = (weight for fold in folds for weight in fold.model.network.parameters())
     if sum(weight.nbytes for weight in weights) > MOST_FOLD_BYTES:
@@ -258,8 +274,11 @@ def _fit(data: Dataset, given: Options, before: Earlier | None, device: torch.de
     return run
 
 
-def fit(data: Dataset, options: Options) -> Run:
-    """If training was interrupted or diverged, the run is still usable and `stopped` says why."""
+def fit(data: Dataset, options: Options, labelled: bool = True) -> Run:
+    """If training was interrupted or diverged, the run is still usable and `stopped` says why.
+
+    `labelled` says that the user named the data's labels.
+    """
     options = all_options.checked(options)
     device = pick_device(options.device)
     VERBOSE.set(options.verbose and leads())
@@ -278,7 +297,7 @@ def fit(data: Dataset, options: Options) -> Run:
 
         before = agreed(claim)
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            run = _fit(data, options, before, device)
+            run = _fit(data, options, labelled, before, device)
         if folder and leads() and not (before and before.state is None):
             saving.write(run, folder, keep_checkpoint=run.stopped is not None)
     _say(options, run.verdict.summary, result=True)

@@ -5,7 +5,6 @@ rename is the commit, so a crash at any moment leaves the old state or the new o
 """
 
 import json
-import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from twoview.aliases import Json
-from twoview.data.writing import replacing
+from twoview.data.writing import write_durably
 from twoview.encoders.base import Weights
 from twoview.errors import InputError
 
@@ -67,17 +66,6 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run: choose another folder, or --overwrite.")
 
 
-def _write(path: Path, content: bytes) -> None:
-    # A fixed name, so that what a killed writer left is written over.
-    with (
-        replacing(path, path.with_name(f".{path.name}.partial")) as partial,
-        partial.open("wb") as file,
-    ):
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def discard(folder: Path, what: str, keep: str | None = None) -> None:
     if keep is None:
         (folder / f"{what}.json").unlink(missing_ok=True)
@@ -99,8 +87,8 @@ def save(folder: Path, what: str, document: Json, tensors: Weights) -> str:
     )
     name = f"{what}-{uuid.uuid4().hex[:12]}.safetensors"
     header = {"format": FORMAT, "tensors": name, "checksum": xxhash.xxh3_64_hexdigest(content)}
-    _write(folder / name, content)
-    _write(folder / f"{what}.json", json.dumps(header | document).encode())
+    write_durably(folder / name, content)
+    write_durably(folder / f"{what}.json", json.dumps(header | document).encode())
     discard(folder, what, keep=name)
     return name
 
@@ -109,7 +97,7 @@ def save_report(folder: Path, page: str | None) -> None:
     if page is None:
         (folder / REPORT).unlink(missing_ok=True)
     else:
-        _write(folder / REPORT, page.encode(errors="replace"))
+        write_durably(folder / REPORT, page.encode(errors="replace"))
 
 
 def damaged(folder: Path, cause: object) -> InputError:

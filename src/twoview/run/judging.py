@@ -47,7 +47,7 @@ def _comparison(run: Run, job: Job, pool: Rows | None) -> Comparison | str:
         job.source, rows, job.affordable(500), training_data=True, pool=pool
     )
     others = pick(len(data), job.affordable(SPREAD_OVER)) if pool is None else pool
-    run.keep(classifier(embedding, job.source, found, others, run.checks), data)
+    run.keep(classifier(embedding, job.source, found, others), data, run.kept)
     return found
 
 

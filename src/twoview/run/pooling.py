@@ -1,7 +1,11 @@
 """Some items as labelling sees them: blended, and with their neighbour graph."""
 
+from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
+import xxhash
 
 from twoview.aliases import Floats, Rows
 from twoview.evaluation.scoring import Scope
@@ -11,6 +15,16 @@ from twoview.pairs import Source
 from twoview.representations.base import Representation
 from twoview.representations.blend import Blend, joined
 from twoview.run import blending
+
+# Each round of labels asks for the same graph again, and it takes longer than the learning.
+_LATEST: deque[tuple[object, Pool]] = deque(maxlen=2)
+
+
+def _graph(vectors: Floats, unit_rows: bool) -> Pool:
+    key = xxhash.xxh3_128_digest(np.ascontiguousarray(vectors).data), vectors.shape, unit_rows
+    if (pool := dict([*_LATEST]).get(key)) is None:
+        _LATEST.append((key, pool := Pool.of(vectors, unit_rows)))
+    return pool
 
 
 class Pooled(NamedTuple):
@@ -43,4 +57,4 @@ class Pooled(NamedTuple):
             )
             blend = replace(blend, weights=weights)
         whole = joined(parts, blend.weights)
-        return cls(blend, whole, Pool.of(whole, unit_rows=not any(blend.lengths)))
+        return cls(blend, whole, _graph(whole, not any(blend.lengths)))

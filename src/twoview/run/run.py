@@ -4,19 +4,21 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from twoview.aliases import Floats, Json, Keys, Rows
+from twoview.aliases import Floats, Json, Rows
 from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, Layout, pick
+from twoview.data.kept_labels import KeptLabels
 from twoview.data.label_account import account, guess, note_new_classes
 from twoview.data.labels import Class, Labels
+from twoview.data.placing import Places
 from twoview.data.reading import Given, label_among, load, load_parts
 from twoview.data.sources import Roles
 from twoview.data.writing import Part
 from twoview.errors import InputError
-from twoview.evaluation import scores
 from twoview.evaluation.comparison import Comparison, Subject
 from twoview.evaluation.scoring import TrainingRecord
 from twoview.evaluation.verdict import Method, Verdict, rescored
@@ -31,15 +33,41 @@ from twoview.report import evidence
 from twoview.report.evidence import Evidence
 from twoview.representations.base import Representation, embed, pieces
 from twoview.representations.contrastive import Towers
-from twoview.representations.learning import SMALL_DATA
 from twoview.representations.pretrained import pretrained_in
-from twoview.run import blending, browsing, classifying, exploring, schema, suggesting, two_views
+from twoview.run import (
+    blending,
+    browsing,
+    classifying,
+    evaluating,
+    exploring,
+    keeping,
+    schema,
+    suggesting,
+    two_views,
+)
+from twoview.run.keeping import Basis, SoFar, one_task
 from twoview.run.label_checks import require_same_order, require_unseen, tell_labels, usable_labels
 from twoview.training.monitor import History
 
 MOST_REPORTED = 2000  # Items that the report explores
 LONG_WAIT = 30  # Seconds
-MOST_LEARNED, MOST_EVALUATED = 50_000, 10_000  # Labels
+MOST_LEARNED = 50_000  # Labels
+_NO_PREDICTOR = (
+    "This run has no predictor: give labels of two classes or more (--labels FILE, or y in "
+    "Python), and keep them (--save, or keep=True)."
+)
+_CATCH_UP = "run predict once on the data that was labelled."
+_LABELS_ELSEWHERE = (
+    f"The run has labels but no predictor yet, and they are for other items: {_CATCH_UP}"
+)
+_BEHIND = f"The run's predictor has not learned from all its kept labels: {_CATCH_UP}"
+
+
+class Learned(NamedTuple):
+    classifier: Classifier
+    data: Dataset
+    source: Source  # The labelled items, and a sample of the others
+    found: Comparison
 
 
 @dataclass(eq=False)
@@ -58,7 +86,8 @@ class Run:
     report: Evidence | str | None = None  # What the page is made from, or the page
     stopped: BaseException | None = None  # Why training ended early
     revision: str | None = None  # Under which it was last saved or opened
-    checks: Keys = field(default_factory=lambda: np.empty(0, np.uint64))  # Items drawn at random
+    kept: KeptLabels = field(default_factory=KeptLabels)
+    basis: Basis = Basis()  # noqa: RUF009 - a tuple
 
     def __post_init__(self) -> None:
         self.dim: int | None = self.setup.options["dim"]
@@ -137,7 +166,7 @@ class Run:
         for prepared, rows in pieces(representation, parts()):
             yield [ids.popleft() for _ in rows], representation.dense(prepared, rows)
 
-    def _require_fair_labels(
+    def require_fair_labels(
         self, data: Dataset, scored: bool, known: list[Class] | None = None
     ) -> None:
         """`known` are the classes that a probe for this test data learns."""
@@ -148,7 +177,7 @@ class Run:
         require_unseen(self.kinds, data, scored)
         require_same_order(self.kinds[0], self.record, data)
 
-    def _compare(
+    def compare(
         self, data: Dataset, most: int, others: int, test: Dataset | None = None
     ) -> tuple[Source, Comparison]:
         """Prepares only the labelled items and a sample of `others`."""
@@ -157,7 +186,7 @@ class Run:
         kept = np.union1d(rows, pick(len(data), min(others, blending.pool_size(embedding))))
         source, other = Source.of(data.take(kept), self.kinds), None
         if test:
-            self._require_fair_labels(test, True, labels.classes)
+            self.require_fair_labels(test, True, labels.classes)
             if test.labels is None:
                 raise InputError("The test data has no labels: give them as for the training data.")
             test = replace(test, labels=test.labels.numbered_as(labels)).take(
@@ -169,21 +198,22 @@ class Run:
             source, np.searchsorted(kept, rows), unlabelled, other
         )
 
-    def learn(self, data: Dataset, keep: bool) -> Classifier:
+    def learn(self, data: Dataset) -> Learned:
         """A predictor from the data's labels and its unlabelled items."""
-        self._require_fair_labels(data, False)
-        source, found = self._compare(data, MOST_LEARNED, blending.MOST_POOLED)
+        source, found = self.compare(data, MOST_LEARNED, blending.MOST_POOLED)
         every = np.arange(len(source.data))
-        classifier = classifying.classifier(
-            self.representation(), source, found, every, self.checks
-        )
-        if keep:
-            renews, verdict = self._may_judge_by(data, found), self.verdict
-            verdict = rescored(verdict, found, self.method) if renews else verdict
-            compared = found if verdict.scores is not self.verdict.scores else None
-            self.keep(classifier, data)
-            self.conclude(verdict, data, source, every, compared, self.report is not None)
-        return classifier
+        model = classifying.classifier(self.representation(), source, found, every)
+        return Learned(model, data, source, found)
+
+    def adopt(self, learned: Learned, kept: KeptLabels) -> None:
+        """Keep the predictor, and bring the verdict and the report up to date."""
+        classifier, data, source, found = learned
+        renews = self._may_judge_by(data, found)
+        verdict = rescored(self.verdict, found, self.method) if renews else self.verdict
+        compared = found if renews and not found.obstacle() else None
+        self.keep(classifier, data, kept)
+        every = np.arange(len(source.data))
+        self.conclude(verdict, data, source, every, compared, self.report is not None)
 
     def _may_judge_by(self, data: Dataset, found: Comparison) -> bool:
         """Not by fewer labels than before, nor by one that is an input under other codes."""
@@ -192,10 +222,11 @@ class Run:
         leaks = any(label_among(kind.inputs, data, at) for at, kind in enumerate(self.kinds))
         return not leaks and (self.record.complete or self.record.hashes is not None)
 
-    def keep(self, classifier: Classifier, data: Dataset) -> None:
-        """Make it the run's own, with the labels that it learned from."""
+    def keep(self, classifier: Classifier, data: Dataset, kept: KeptLabels) -> None:
+        """Make it the run's own. It learned from the data's labels, which may be the `kept`."""
         labels, ids = usable_labels(data), data.ids
         self.classifier = classifier
+        self.basis = Basis(kept.digest, max(len(labels.known) - len(kept.labelled), 0))
         self.labels = [(ids[row], labels.of(row)) for row in labels.sample(MOST_LEARNED)]
 
     def conclude(
@@ -225,92 +256,84 @@ class Run:
             told = account(labels) if labels and len(labels.known) else ""
             self.report = evidence.gather(subject, source, rows, contents, found, len(data), told)
 
-    def predictor(
-        self, data: Dataset | None, relearn: bool = False, keep: bool = False
-    ) -> Classifier:
-        """The kept one, unless told to `relearn` from the data's own labels.
+    def places(self, data: Dataset) -> Places:
+        return Places(data, self.kinds[0].inputs)
 
-        So the folders of new data are not taken for classes when the run has a predictor.
+    def so_far(self, places: Places, labelled: bool) -> SoFar:
+        """The data with the kept labels too. `labelled` says that the user named its own."""
+        classes = self.classifier.classes if self.classifier else None
+        return keeping.so_far(self.kept, places, labelled, classes, self.target)
+
+    def supersedes(self, labels: Labels) -> bool:
+        """Whether a predictor from these kept labels should replace the run's.
+
+        Not if the labels of most of that one, or most kept ones, are for other items.
         """
-        if data is not None and (relearn or (data.labels and not self.classifier)):
-            return self.learn(data, keep)
-        if self.classifier is None:
-            raise InputError(
-                "This run has no predictor: give labels of two classes or more (--labels FILE, or "
-                "y in Python), and keep them (--save, or keep=True)."
+        own = self.classifier
+        others = self.basis.others if own and one_task(own.classes, labels.classes) else 0
+        return 2 * len(labels.known) >= len(self.kept.labelled) + others
+
+    def predictor(
+        self, data: Dataset | None, labelled: bool = False, keep: bool = False, anew: bool = False
+    ) -> Classifier:
+        """The run's own, unless the data is `labelled` or it is to be learned `anew`.
+
+        So the folders of new data are not taken for classes when the run has a predictor. It also
+        catches up with the kept labels, if the data holds their items.
+        """
+        asked = labelled or anew or self.classifier is None
+        behind = bool(self.kept.labelled) and self.kept.digest != self.basis.digest
+        if data is not None and (asked or behind):
+            places = self.places(data if asked else replace(data, labels=None))
+            found = self.so_far(places, labelled)
+            labels = found.data.labels
+            catches_up = bool(
+                labels and not found.own and labels.varied and self.supersedes(labels)
             )
+            if labelled or anew or (labels and (asked or catches_up)):
+                if found.own:
+                    self.require_fair_labels(found.data, False)
+                learned = self.learn(found.data)
+                if keep or catches_up:
+                    self.kept = keeping.given_anew(self.kept, places, found)
+                    self.adopt(learned, self.kept)
+                return learned.classifier
+        if self.classifier is None:
+            raise InputError(_LABELS_ELSEWHERE if behind else _NO_PREDICTOR)
+        if behind:
+            warnings.warn(_BEHIND, stacklevel=2)
         return self.classifier
 
     def score(self, data: Dataset) -> float:
-        from sklearn.metrics import r2_score
-
-        classifier = self.predictor(None)
-        if data.labels is None or not len(rows := data.labels.known):
-            raise InputError("A score needs labels: give y.")
-        own = Labels(np.empty(0), classifier.classes)
-        note_new_classes(data.labels, classifier.classes, of_test=True)
-        true, found = (
-            data.labels.take(rows).numbered_as(own),
-            classifier.values(data.items.take(rows)),
-        )
-        return float(np.mean(true.values == found) if own.classes else r2_score(true.values, found))
+        return evaluating.score(self.predictor(None), data)
 
     def evaluate(self, data: Dataset, test: Dataset | None = None) -> Json:
-        result: Json = {}
-        if data.labels is not None:
-            if not self.record.complete and self.record.hashes is None:
-                raise InputError("This run is too old to say what it trained on: fit it again.")
-            self._require_fair_labels(data, True)
-            found = self._compare(data, MOST_EVALUATED, SMALL_DATA, test)[1]
-            if test and found.splits.scope.ungrouped[len(found.rows) :].any():
-                warnings.warn("The test items have no groups, so all count as new.", stacklevel=2)
-            if not test and len(self.models) == 1 and found.splits.testable.sum() < 200:
-                found = self._cross_fitted(data, found)
-            result = scores.probes(found, self.method)
-        if self.model.paired and (pairs := test or data).pair is not None:
-            sample = pairs.take(pick(len(pairs), 10 * scores.MOST_PAIRS))
-            result |= scores.retrieval(self.model, self.record, Source.of(sample, self.kinds))
-        if not result:
-            raise InputError(
-                "There is nothing to evaluate: give labels (--label, --labels or class folders), "
-                "or pairs that the run was not trained on."
-            )
-        return result
+        return evaluating.evaluate(self, data, test)
 
-    def _cross_fitted(self, data: Dataset, found: Comparison) -> Comparison:
-        """The comparison again with new folds, if small training data is here to fit them to."""
-        if found.splits.testable.all() or len(data) > SMALL_DATA or self.kinds[0].pretrained:
-            return found
-        models, record = two_views.refitted(
-            self.model, self.record, data, self.setup.options["dim"]
-        )
-        if not models:
-            return found
-        again = replace(self, models=[self.model, *models], record=record)
-        again.dim = self.dim
-        return again._compare(data, MOST_EVALUATED, SMALL_DATA)[1]
-
-    def _so_far(self, data: Dataset, labelled: bool) -> Dataset:
-        """Unless the user gave labels, those of class folders that cover every item are ignored."""
-        if not labelled and data.labels and len(data.labels.known) == len(data):
-            data = replace(data, labels=None)
-        self._require_fair_labels(data, False)
+    def _to_choose_from(self, places: Places, labelled: bool) -> Dataset:
+        data = self.so_far(keeping.without_folders(places, labelled), labelled).data
+        self.require_fair_labels(data, False)
         return data
 
     def suggest(self, data: Dataset, count: int, labelled: bool) -> browsing.Columns:
-        return suggesting.suggest(
-            self.representation(), self._so_far(data, labelled), count, self.checks
-        )
+        data = self._to_choose_from(self.places(data), labelled)
+        return suggesting.suggest(self.representation(), data, count)
+
+    def drawn(self, data: Dataset, count: int, seed: int) -> Rows:
+        seeds = [seed, 6, sum(entry.check for entry in self.kept.entries.values())]
+        return suggesting.draw_checks(self.kinds[0], self.record, data, count, seeds)
 
     def draw_checks(self, data: Dataset, count: int, labelled: bool, seed: int) -> browsing.Columns:
         """A random sample to label, which the run remembers."""
-        data, seeds = self._so_far(data, labelled), [seed, 6, len(self.checks)]
-        columns, hashes = suggesting.draw_checks(self.kinds[0], self.record, data, count, seeds)
-        self.checks = np.append(self.checks, hashes)
-        return columns
+        places = self.places(data)
+        rows = self.drawn(self._to_choose_from(places, labelled), count, seed)
+        entries = places.entries_for(rows.tolist(), places.of(self.kept.entries.values()))
+        self.kept = self.kept.changed(entry._replace(check=True) for entry in entries)
+        return suggesting.to_label(self.kinds[0], data.take(rows))
 
-    def explore(self, data: Dataset, topics: int | None) -> exploring.Exploration:
-        self._require_fair_labels(data, False)
+    def explore(self, data: Dataset, topics: int | None, labelled: bool) -> exploring.Exploration:
+        data = self.so_far(self.places(data), labelled).data
+        self.require_fair_labels(data, False)
         return exploring.explore(self.representation(), data, topics)
 
     def search(

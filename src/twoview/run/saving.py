@@ -8,6 +8,7 @@ import safetensors
 from safetensors.numpy import save_file
 
 from twoview.aliases import Array
+from twoview.data.kept_labels import KeptLabels
 from twoview.data.writing import replacing
 from twoview.errors import InputError
 from twoview.hardware import pick_device
@@ -17,6 +18,7 @@ from twoview.representations.archive import Reader, Writer
 from twoview.representations.fixed import Cached
 from twoview.run import folder as run_folder
 from twoview.run import schema
+from twoview.run.keeping import Basis
 from twoview.run.run import Run
 from twoview.training.network import Modules
 from twoview.training.processes import agreed
@@ -48,8 +50,9 @@ def keep_vectors(run: Run, folder: Path) -> None:
         return
     arrays: dict[str, Array] = {}
     for at, cache in enumerate(_caches(run)):
-        new = ~np.isin(cache.hashes, cache.saved)
-        arrays[f"hashes{at}"], arrays[f"vectors{at}"] = cache.hashes[new], cache.stored[new]
+        hashes, stored = cache.contents()
+        new = ~np.isin(hashes, cache.saved)
+        arrays[f"hashes{at}"], arrays[f"vectors{at}"] = hashes[new], stored[new]
     with suppress(OSError, InputError, safetensors.SafetensorError), run_folder.writing(folder):
         if run.revision == run_folder.revision(folder):
             with replacing(folder / VECTORS) as partial:
@@ -58,6 +61,9 @@ def keep_vectors(run: Run, folder: Path) -> None:
 
 def write(run: Run, folder: Path, keep_checkpoint: bool) -> None:
     """The caller is `writing` the folder. An old report never stands beside a new run."""
+    if run.classifier and not (run.kept.stored and run.kept.stored.path.parent == folder.resolve()):
+        KeptLabels().merged(folder).without_given().merged(folder)  # They were another run's
+    run.kept = run.kept.merged(folder)
     archive, classifier = Writer(), run.classifier
     document = run.setup.entry() | {
         "columns": run.roles,
@@ -69,7 +75,7 @@ def write(run: Run, folder: Path, keep_checkpoint: bool) -> None:
         "representations": archive.representations,
         "trained_on": schema.record_entry(run.record, archive),
         "labels": run.labels,
-        "checks": archive.array(run.checks),
+        "basis": {"digest": run.basis.digest, "others": run.basis.others},
         "verdict": schema.verdict_entry(run.verdict),
         "history": run.history,
     }
@@ -125,8 +131,11 @@ def open_run(folder: Path, modules: Modules | None = None, device: str = "auto")
             run_folder.load_report(folder),
             revision=document["tensors"],
         )
-        if checks := document.get("checks"):
-            run.checks = archive.array(checks)
+        basis = document.get("basis") or {
+            "digest": "",
+            "others": saved["label_count"] if saved else 0,
+        }
+        run.basis, run.kept = Basis(basis["digest"], basis["others"]), KeptLabels().merged(folder)
     _recall_vectors(run, folder)
     networks = [model.network for model in run.models]
     for module in (*networks, *(m for r in archive.representations for m in r.modules())):

@@ -257,6 +257,19 @@ class Image(DenseKind[Pixels]):
         shown = batch[0, : 3 if batch.shape[1] >= 3 else 1].permute(1, 2, 0).numpy()
         return Sample(picture=as_bytes(shown * 255))
 
+    def whole(self, item: Items, side: int) -> Sample:
+        def shown(found: Pixels, from_file: bool) -> Pixels:
+            scale = min(side / max(found.shape[:2]), 1)
+            height, width = (max(round(length * scale), 1) for length in found.shape[:2])
+            own = replace(self._format, height=height, width=width, crop=None)
+            found = found[..., : 3 if found.shape[2] >= 3 else 1]
+            found = replace(own, channels=found.shape[2]).conform(found, from_file)
+            return as_bytes(found * self._unit * 255)
+
+        given = pixels.sources(item, self.column)
+        [[picture]] = pixels.each(given, side, shown, self._format.channels)
+        return Sample(picture=picture)
+
     def export_example(self, count: int, generator: torch.Generator) -> Example:
         height, width, channels = self._format.shape
         return {"input": torch.rand(count, channels, height, width, generator=generator)}, [0]

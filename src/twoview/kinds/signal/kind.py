@@ -28,6 +28,7 @@ from twoview.kinds.signal.steps import (
 )
 
 LONGEST_VIEW = 1024
+MOST_SHOWN = 32  # Channels
 PRESETS = {
     "sensor": {"mixing": 0.3, "scaling": 0.2, "offset": 0.2, "noise": 0.05},
     "faithful": {"scaling": 0.05, "noise": 0.05},
@@ -202,6 +203,14 @@ class Signal(DenseKind[Signals]):
         rows = np.array([row])
         [lines] = self.plain(prepared, rows) if key is None else self.view(prepared, rows, key)
         return Sample(lines=lines[:6, :: -(-lines.shape[1] // 100)].numpy().copy())
+
+    def whole(self, item: Items, side: int) -> Sample:
+        lines = self.prepare(item).steps.T[:MOST_SHOWN]
+        if lines.shape[1] > 2 * side:  # Each stretch's extremes, so that no spike is lost
+            starts = np.linspace(0, lines.shape[1], side, endpoint=False).astype(int)
+            ends = (f.reduceat(lines, starts, 1) for f in (np.minimum, np.maximum))
+            lines = np.stack([*ends], 2).reshape(len(lines), -1)
+        return Sample(lines=lines, names=self.channels[:MOST_SHOWN])
 
     def export_example(self, count: int, generator: torch.Generator) -> Example:
         example = torch.randn(count, len(self.scales), self.length, generator=generator)

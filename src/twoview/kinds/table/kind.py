@@ -11,6 +11,7 @@ from torch import Tensor
 
 from twoview import draws
 from twoview.aliases import Floats, Json, Keys, Mask, Rows
+from twoview.data import cells
 from twoview.data.columns import spread
 from twoview.data.items import Items, find_columns
 from twoview.encoders.base import Code, Custom, Encoder, Identity
@@ -21,6 +22,7 @@ from twoview.kinds.base import DenseKind, Request, hashes
 from twoview.kinds.table import schema
 
 CORRUPTED = 0.4
+MOST_SHOWN = 500  # Columns
 MOST_DEVIATIONS = 50.0  # An outlier is cut off here, so that it cannot overflow
 _SCORES = np.linspace(-3.0, 3.0, 13)  # The normal scores at which quantiles are kept
 
@@ -245,6 +247,11 @@ class Table(DenseKind[Floats]):
         return Sample(
             " · ".join(f"{c['name']}: {text}" for c, text in zip(shown, texts, strict=True))
         )
+
+    def whole(self, item: Items, side: int) -> Sample:
+        table = schema.as_table(item, self.source, self.named)
+        names = find_columns(table.column_names, self.inputs[:MOST_SHOWN])
+        return Sample(cells=[(name, cells.strings(table[name])[0].as_py()) for name in names])
 
     def export_example(self, count: int, generator: torch.Generator) -> Example:
         return {"input": torch.randn(count, self._layout.width, generator=generator)}, [0]

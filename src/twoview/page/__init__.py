@@ -1,0 +1,1 @@
+"""The labelling page: a thin front on `run.labelling.Labelling`."""
