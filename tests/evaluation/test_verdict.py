@@ -94,7 +94,7 @@ def test_one_class_is_no_classifier(rng):
     for work in (model.predict, model.evaluate, lambda X, y: model.transfer(X, X, y)):
         with pytest.raises(InputError, match="one class, 'low'"):
             work(X, y)
-    with pytest.raises(InputError, match="no predictor"):
+    with pytest.raises(InputError, match="Only one class"):
         model.predict(X)
 
 
