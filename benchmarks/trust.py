@@ -88,8 +88,13 @@ def coverage(name, model, pool, labels, test, truth, y):
 
 
 def unseen(name, _, pool, labels, test, truth, y):
+    for first in range(4):
+        without_classes(f"{name}, without classes {first}::4", first, pool, labels, test, truth)
+
+
+def without_classes(name, first, pool, labels, test, truth):
     """The peers' thresholds are set on the test items, to mark as many right ones as twoview."""
-    rows = np.flatnonzero(~np.isin(labels, np.unique(labels)[3::4]))
+    rows = np.flatnonzero(~np.isin(labels, np.unique(labels)[first::4]))
     pool, labels = taken(pool, rows), labels[rows]
     model = fit(pool)
     ours, rows = checked(model, pool, labels, labelled_in_rounds(model, pool, labels))
@@ -104,9 +109,7 @@ def unseen(name, _, pool, labels, test, truth, y):
     peers = {
         n: 100 * np.mean(r[strange] > np.quantile(r[right], 1 - alarms)) for n, r in risks.items()
     }
-    show(
-        f"{name}, unseen", marked=100 * found.unsure[strange].mean(), of_right=100 * alarms, **peers
-    )
+    show(name, marked=100 * found.unsure[strange].mean(), of_right=100 * alarms, **peers)
 
 
 def topics(name, model, pool, labels, *_):

@@ -14,11 +14,19 @@ from scipy.special import entr
 
 from twoview.aliases import Floats, Mask, Rows
 from twoview.labelling.spreading import Pool
-from twoview.labelling.strangeness import Strangeness, class_means, fit_strangeness
+from twoview.labelling.strangeness import (
+    ATYPICAL,
+    DISTANT,
+    ISOLATED,
+    Strangeness,
+    class_means,
+    fit_strangeness,
+)
 from twoview.representations.neighbours import nearest
 
-MARKED = 0.133  # Of the pool's items that are probably right
-ENTROPY_WEIGHT, LEAST_ENTROPY_SCALE = 0.4, 0.1
+MARKED = 0.135  # Of the pool's items that are probably right
+WEIGHTS = 0.65, 0.45, 0.4  # Of being isolated, of being atypical, and of the entropy
+LEAST_ENTROPY_SCALE = 0.1
 TIE = 0.1
 FAR = 2.5, 5.0  # The strangeness at which probabilities begin to fall, and at which they are equal
 WALK_STEPS, SELDOM = 40, 0.3
@@ -81,17 +89,15 @@ class Doubt:
     def _risk(self, strange: Floats, probabilities: Floats, lost: Mask) -> Floats:
         entropy = entr(probabilities).sum(1) - self.entropies[probabilities.argmax(1)]
         top = np.sort(np.pad(probabilities, ((0, 0), (1, 0))), 1)
-        marked = lost | (top[:, -1] - top[:, -2] < TIE) | (strange > FAR[1])
-        return np.asarray(
-            strange + ENTROPY_WEIGHT * entropy / self.entropy_scale + SURE_MARK * marked
-        )
+        marked = lost | (top[:, -1] - top[:, -2] < TIE) | (strange[:, DISTANT] > FAR[1])
+        signs = strange[:, ISOLATED], strange[:, ATYPICAL], entropy / self.entropy_scale
+        return np.asarray(np.dot(WEIGHTS, signs) + SURE_MARK * marked)
 
     def assess(self, vectors: Floats, probabilities: Floats) -> Assessment:
         strange, near = self.strangeness(vectors, probabilities.argmax(1))
         lost = self.unreached[near].mean(1)
-        equal = np.maximum(np.interp(strange, FAR, (0, 0.95)), 0.5 * np.clip(2 * lost - 1, 0, 1))[
-            :, None
-        ]
+        far = np.interp(strange[:, DISTANT], FAR, (0, 0.95))
+        equal = np.maximum(far, 0.5 * np.clip(2 * lost - 1, 0, 1))[:, None]
         lowered = (1 - equal) * probabilities + equal / probabilities.shape[1]
         return Assessment(lowered, self._risk(strange, probabilities, lost > 0.5))
 

@@ -17,7 +17,7 @@ from twoview.kinds.base import Prepared
 from twoview.labelling import topics
 from twoview.labelling.calibrating import Learner, likeliest_power, outputs, sharpened
 from twoview.labelling.duplicates import first_copies
-from twoview.labelling.strangeness import MOST_ITEMS, Strangeness, fit_strangeness
+from twoview.labelling.strangeness import DISTANT, MOST_ITEMS, Strangeness, fit_strangeness
 from twoview.pairs import Source
 from twoview.report.evidence import Contents, Topic
 from twoview.representations.base import Representation, pieces
@@ -127,7 +127,9 @@ class _Explorer:
 
     def of(self, vectors: Floats, smoothed: Floats, likeness: Floats) -> _Found:
         members, distances = self._placed(smoothed)
-        return _Found(members, distances, self.strangeness(vectors, members)[0], likeness)
+        return _Found(
+            members, distances, self.strangeness(vectors, members)[0][:, DISTANT], likeness
+        )
 
     def words(self) -> list[str]:
         kind, prepared = self.source.kinds[0], self.source.prepared[0]

@@ -44,7 +44,7 @@ _VERDICT = (
     *("label_notes", "diagnostics"),
 )
 _ACCURACY = ("value", "low", "high", "count", "classes", "confusions")
-_STRANGENESS = ("centre", "items", "usual"), ("length", "scale")
+_STRANGENESS = ("centre", "items", "reaches", "means", "usual", "scales"), ("length",)
 _DOUBT = ("unreached", "entropies", "risks"), ("entropy_scale", "threshold")
 _RECORD_ARRAYS = ("order", "names", "together", "seen", "hashes", "pmi")
 _SPREAD = ("axes", "keys", "values", "votes", "shares", "classes"), ("length",)
