@@ -21,7 +21,8 @@ Embedding = Literal["auto", "fast", "direct", "landmark", "eigen"]
 Precision = Literal["auto", "float32", "bfloat16"]
 # Code can be passed from Python only. The command line fills in the name.
 NameOrCode = Annotated[
-    str | Callable[..., Any], Parameter(n_tokens=1, converter=lambda _, t: t[0].value)
+    str | Callable[..., Any],
+    Parameter(n_tokens=1, converter=lambda _, t: t[0].value, metavar="NAMES"),
 ]
 
 Names = Annotated[
@@ -29,7 +30,12 @@ Names = Annotated[
 ]
 Files = Annotated[
     Path | str | Sequence[Path | str] | None,
-    Parameter(n_tokens=1, allow_repeating=True, converter=lambda _, t: [one.value for one in t]),
+    Parameter(
+        n_tokens=1,
+        allow_repeating=True,
+        metavar="FILE",
+        converter=lambda _, t: [one.value for one in t],
+    ),
 ]
 Target = Literal["auto", "classes", "numbers"]
 

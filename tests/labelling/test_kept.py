@@ -1,7 +1,9 @@
 """The labels that a run keeps, and the session that edits them."""
 
 import copy
+import os
 import pickle
+import sys
 import threading
 from pathlib import Path
 
@@ -81,8 +83,9 @@ def test_numbers_are_labels_too(rng):
     session.label({name: f"{X[int(name), 0]:.2f}" for name in session.suggested(20)})
     session.relearn()
     assert abs(session.guess("7")[0][0] - X[7, 0]) < 0.4 and model.predict(X).dtype.kind == "f"
-    with pytest.raises(twoview.InputError, match="not a number"):
-        session.label({"7": "tall"})
+    for label, cause in (("tall", "not a number"), ("1,200", "decimals or thousands")):
+        with pytest.raises(twoview.InputError, match=cause):
+            session.label({"7": label})
 
 
 def test_check_items_get_no_guess_and_give_the_accuracy(tmp_path):
@@ -95,6 +98,9 @@ def test_check_items_get_no_guess_and_give_the_accuracy(tmp_path):
     shown = [*session.suggested(100), *session.unsure(), *session.predicted_as("class 1")]
     assert {*drawn}.isdisjoint(shown) and not any(map(session.guess, drawn))
     assert session.accuracy() is None
+    session.label({name: f"class {y[int(name)]}" for name in drawn[:8]})
+    with pytest.warns(UserWarning, match="12 of the check items have no label"):
+        assert twoview.load(tmp_path).predict_with_confidence(X).accuracy.count == 8
     session.label({name: f"class {y[int(name)]}" for name in drawn})
     assert session.accuracy().count == 20
     assert fit(X, run_dir=tmp_path, overwrite=True).accuracy_.count == 20
@@ -106,7 +112,12 @@ def test_a_wrong_label_is_suspected_and_items_are_found():
     session.label(first_labels(y, 45) | {"0": "class 1"})
     assert session.suspects() == {"0": "class 0"}
     assert sorted(int(name) for t in session.topics for name in t.examples) == [*range(200)]
-    assert session.search(X[50][:15].upper())[0] == "50" == session.search("50")[0]
+    assert (
+        session.search(X[50][:15].upper())[0]
+        == "50"
+        == session.search("50")[0]
+        == session.alike("50")[0]
+    )
     assert (y[np.array(session.search(X[50])[:10], int)] == y[50]).all()
 
 
@@ -161,6 +172,20 @@ def test_a_few_labels_do_not_replace_a_predictor_from_many(tmp_path):
     assert not session.save() and model._run.classifier.label_count == 24
     session.label({"a/00.png": "across", "b/01.png": "down"})
     assert {*model.predict(photos)} == {"across", "down"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_no_text_can_be_labelled_and_predicted(cli):
+    photos = picture_folder(Path("photos"))
+    (photos / "a/00.png").rename(photos / os.fsdecode(b"a/caf\xe9.png"))
+    cli("fit photos -o run --steps 2 --encoder scratch")
+    session = session_on("run", photos)
+    session.label({session.search("caf")[0]: "one", "b/01.png": "two"})
+    for command in ("suggest", "predict"):
+        cli(f"{command} run photos -o {command}.csv")
+    assert (
+        session.labels()["id"][0] == "a/caf\\xe9.png" and "one" in Path("predict.csv").read_text()
+    )
 
 
 def test_a_copy_of_a_model_shares_no_labels():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from made_up import KINDS, fit, gaussians, table
 from scipy.special import softmax
-from scipy.stats import binom
+from scipy.stats import binom, binomtest
 from sklearn.metrics import log_loss
 
 import twoview
@@ -38,6 +38,7 @@ def test_temperature_scaling_finds_the_true_power(power, rng):
 def test_the_interval_of_an_accuracy_covers_at_least_what_it_claims(count):
     guesses, groups = np.tile([1.0, 0], (count, 1)), np.arange(count)
     found = [measured(guesses, 1.0 * (groups >= k), groups, ["a", "b"]) for k in range(count + 1)]
+    assert (found[7].low, found[7].high) == pytest.approx(binomtest(7, count).proportion_ci())
     for truth in np.linspace(0.02, 0.99, 40):
         covering = [k for k, one in enumerate(found) if one.low <= truth <= one.high]
         assert binom.pmf(covering, count, truth).sum() >= 0.95
@@ -70,6 +71,11 @@ def test_a_class_without_labels_is_unsure_and_the_others_seldom_are(in_pool):
     assert model.predict_with_confidence(new[4:5]).unsure[0]
     marked = model.set_params(review=0.1).predict_with_confidence(new).unsure
     assert marked.sum() == 50 and (truth[marked] == 4).all()
+
+
+def test_a_text_with_no_known_word_is_unsure():
+    X, y = KINDS["text"]()
+    assert fit(X, first(y, 12)).predict_with_confidence(["qqq zzz", X[0]]).unsure[0]
 
 
 def test_only_check_labels_give_an_accuracy(tmp_path):

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pandas as pd
 import pytest
@@ -43,11 +44,19 @@ def kept(folder):
     return dict(zip(rows.id, rows.label.str.removeprefix("'"), strict=True))
 
 
-def command(*arguments, **environment):
-    line = [sys.executable, "-m", "twoview", "label", *map(str, arguments)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    server = subprocess.Popen(line, text=True, env=os.environ | environment, **pipes)
-    return server, server.stdout.readline().split()[-1]
+@pytest.fixture
+def command():
+    """Starts `twoview label`, and gives the process and its address."""
+    with ExitStack() as stack:
+
+        def start(*arguments, **environment):
+            line = [sys.executable, "-m", "twoview", "label", *map(str, arguments)]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            server = subprocess.Popen(line, text=True, env=os.environ | environment, **pipes)
+            stack.callback(stack.enter_context(server).kill)
+            return server, server.stdout.readline().split()[-1]
+
+        yield start
 
 
 def test_the_whole_journey(tab, serve, tmp_path):
@@ -64,6 +73,7 @@ def test_the_whole_journey(tab, serve, tmp_path):
     skipped = shown(page)
     page.keyboard.press("ArrowRight")
     expect(page.locator("#verdict")).to_contain_text(f"Guess: {label_of(guessed := shown(page))}")
+    page.wait_for_timeout(500)  # To read the guess
     page.keyboard.press("Enter")
     expect(page.locator("#count")).to_contain_text("16 labels")
     assert guessed in kept(tmp_path)
@@ -73,7 +83,7 @@ def test_the_whole_journey(tab, serve, tmp_path):
     assert len(kept(tmp_path)) == 15
 
     page.keyboard.press("]")
-    page.keyboard.press("Enter")
+    page.locator("#draw").press("Enter")
     expect(page.locator("#verdict")).to_contain_text("hidden")
     assert not page.locator(".chance").count() and page.locator("#accept").is_hidden()
     label_next(page, label_of, 30)
@@ -140,30 +150,32 @@ def test_numbers_and_many_classes_are_typed(tab, serve, tmp_path):
 
     fit(X, run_dir=tmp_path / "numbers", encoder="scratch")
     page = tab(serve(tmp_path / "numbers", X))
-    for _ in range(4):
-        page.keyboard.type(f"{X.price[int(shown(page)[1:])]}1\n")
+    for number in ("3", "2", "25", "3,5", "38"):
+        shown(page)
+        page.keyboard.type(f"{number}\n")
         expect(page.locator("#saved")).to_have_text("✓ Saved")
+    assert [*kept(tmp_path / "numbers").values()] == ["3", "2", "25", "3.5", "38"]
     expect(page.locator("#verdict")).to_have_text(re.compile(r"^Guess: [\d.]+$"))
 
 
-def test_two_tabs_a_reload_and_a_killed_server_lose_nothing(tab, tmp_path, cli):
+def test_two_tabs_a_reload_and_a_killed_server_lose_nothing(tab, command, tmp_path, cli):
     frame, y = table()
     frame.to_csv("data.csv", index=False)
     fit("data.csv", run_dir="run")
     (opener := tmp_path / "opener").write_text('#!/bin/sh\necho "$1" > opened\n')
     opener.chmod(0o700)
     server, address = command("run", "data.csv", BROWSER=str(opener))
-    try:
-        first, second = tab(address), tab(address)
-        assert shown(first) == shown(second)
-        ids = label_next(first, lambda name: f"class {y[int(name[1:])]}", 8)
-        second.reload()
-        expect(second.locator("#count")).to_contain_text("8 labels")
-        ids += label_next(second, lambda name: f"class {y[int(name[1:])]}", 2)
-        # The browser's arguments, which other users can see, do not hold the secret.
-        assert (tmp_path / "opened").read_text().startswith("file:")
-    finally:
-        server.kill()
+    first, second = tab(address), tab(address)
+    assert shown(first) == shown(second)
+    ids = label_next(first, lambda name: f"class {y[int(name[1:])]}", 8)
+    type_label(second, "too late")
+    expect(second.locator("#message")).to_contain_text("elsewhere meanwhile")
+    second.reload()
+    expect(second.locator("#count")).to_contain_text("8 labels in 2 classes")
+    ids += label_next(second, lambda name: f"class {y[int(name[1:])]}", 2)
+    # The browser's arguments, which other users can see, do not hold the secret.
+    assert (tmp_path / "opened").read_text().startswith("file:")
+    server.kill()
     expect(first.locator("#gone")).to_contain_text("The server is gone")
     assert [*kept(tmp_path / "run")] == ids
     assert "from 10 labels" in cli("predict run data.csv -o out.csv")

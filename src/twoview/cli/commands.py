@@ -13,8 +13,10 @@ from twoview import __version__
 from twoview.cli.flags import (
     Compared,
     Count,
+    Data,
     Device,
     Embedded,
+    Folder,
     Form,
     How,
     Labelled,
@@ -104,15 +106,15 @@ def demo(*, output: Out = Path("demo-run"), overwrite: bool = False) -> None:
 
 
 @app.command(sort_key=1)
-def fit(data: Path, /, *, output: Out, how: How = _HOW, options: Settings = _OPTIONS) -> None:
+def fit(data: Data, /, *, output: Out, how: How = _HOW, options: Settings = _OPTIONS) -> None:
     """Learn an embedding of a folder, a table or an array, and save the run."""
     _fit(_given(data, how), options, output)
 
 
 @app.command(sort_key=2)
 def embed(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     output: Out,
@@ -138,8 +140,8 @@ def embed(
 
 @app.command(sort_key=2.5)
 def label(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     port: Annotated[int, Parameter(help="To listen on. By default, any that is free.")] = 0,
@@ -161,8 +163,8 @@ def label(
 
 @app.command(sort_key=3)
 def suggest(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     output: Out,
@@ -196,8 +198,8 @@ def suggest(
 
 @app.command(sort_key=4)
 def predict(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     output: Out,
@@ -255,8 +257,8 @@ def predict(
 
 @app.command(sort_key=4.5)
 def explore(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     output: Out,
@@ -289,8 +291,8 @@ def explore(
 
 @app.command(sort_key=5)
 def evaluate(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     test: Path | None = None,
@@ -325,8 +327,8 @@ def evaluate(
 
 @app.command(sort_key=6)
 def search(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     query: Annotated[str, Parameter(allow_leading_hyphen=True)],
@@ -356,8 +358,8 @@ def search(
 
 @app.command(sort_key=7)
 def pmi(
-    run: Path,
-    data: Path,
+    run: Folder,
+    data: Data,
     /,
     *,
     output: Out,
@@ -377,7 +379,7 @@ def pmi(
 
 @app.command(sort_key=8)
 def compare(
-    data: Path,
+    data: Data,
     /,
     *,
     objectives: str = "",
@@ -412,7 +414,7 @@ def compare(
 
 
 @app.command(sort_key=9)
-def export(run: Path, /, *, output: Out, embedding: Form = None, view: Side = 1) -> None:
+def export(run: Folder, /, *, output: Out, embedding: Form = None, view: Side = 1) -> None:
     """Write the embedding as an ONNX model that takes any batch size."""
     from twoview.representations.export import export
 

@@ -27,6 +27,8 @@ def _hiding(options: type, names: str, group: str) -> object:
     return Annotated[subclass, Parameter(name="*", group=group)]
 
 
+Folder = Annotated[Path, Parameter(help="The folder that fit wrote.")]
+Data = Annotated[Path, Parameter(help="A folder, a table or an array.")]
 Out = Annotated[Path, Parameter(name=["--output", "-o"], help="Where to write.")]
 Count = Annotated[int, Parameter(name=["-n", "--count"], help="How many items.")]
 Overwrite = Annotated[bool, Parameter(help="Replace the output even if it may hold your labels.")]

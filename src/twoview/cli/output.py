@@ -107,7 +107,7 @@ def exploration(found: "Exploration", shown: Mapping[str, str], path: Path) -> s
         + f" Labels that look wrong: {suspects:,}." * ("likely_label" in found),
         f"Next: check the rows of {path} that have suspect_label."
         if suspects
-        else "Next: choose items to label with `twoview suggest`.",
+        else "Next: label some items with `twoview label`.",
     ]
     rows = [
         {"topic": topic.number, "items": f"{topic.size:,}"}

@@ -16,7 +16,7 @@ from twoview.data.items import Dataset, Items
 from twoview.data.labels import labels_from
 from twoview.data.numerals import marks
 from twoview.data.opening import opened
-from twoview.data.paths import CONTENTS, suffix_of
+from twoview.data.paths import CONTENTS, printable, suffix_of
 from twoview.errors import InputError, some
 
 MAX_TEXT_LENGTH = 1_000_000
@@ -159,8 +159,8 @@ class Folder:
                     "texts" if items.form == "texts" else "recordings",
                     items.channels,
                 )
-            labels = labels_from([classes[name.rpartition("/")[0]] for name in ids], "classes")
-            yield Dataset(items, ids, labels, numbered=False)
+            labels = labels_from([printable(classes[n.rpartition("/")[0]]) for n in ids], "classes")
+            yield Dataset(items, [*map(printable, ids)], labels, numbered=False)
 
 
 def is_item(path: Path, root: Path) -> bool:

@@ -22,6 +22,7 @@ from twoview.data.joining import id_key, positions
 from twoview.data.label_values import is_blank
 from twoview.data.labels import labels_from
 from twoview.data.numerals import number
+from twoview.data.paths import printable
 from twoview.data.writing import unguarded
 from twoview.errors import InputError, some
 from twoview.options import Reading
@@ -49,7 +50,7 @@ def identifying_columns(items: Items) -> dict[str, Column]:
     if items.form == "texts":
         return {"text": items.values}
     if items.form == "pictures" and not hasattr(items.values[0], "getexif"):
-        return {"path": pa.array(map(str, items.values))}
+        return {"path": pa.array(map(printable, items.values))}
     return {"fingerprint": pa.array(map(_fingerprint, items.values))}
 
 

@@ -49,6 +49,11 @@ def are_paths(texts: Sequence[str], root: Path, suffixes: tuple[str, ...] = FILE
     return len(found) >= 10 or all(" " not in t or is_file(root, t) for t in found)
 
 
+def printable(name: object) -> str:
+    """A file's name need not be valid text."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def located(root: Path, text: str) -> Path:
     return root / text.strip().replace("\\", "/")
 

@@ -103,7 +103,7 @@ class Places:
 
 def labels_at(given: Mapping[int, Class], count: int, target: Target) -> Labels | None:
     """The labels of so many items, of which only these rows have one."""
-    found = labels_from([*given.values(), None], target, "The kept labels")
+    found = labels_from([*given.values(), None], target, "The run's list of labels")
     if found is None:
         return None
     values = np.full(count, np.nan)

@@ -187,7 +187,7 @@ def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> I
     if path.is_dir():
         yield from _from_folder(path, reading, layout, whole)
     elif suffix in paths.PICTURES:
-        yield Dataset(Items("pictures", [path]), [path.name], numbered=False)
+        yield Dataset(Items("pictures", [path]), [paths.printable(path.name)], numbered=False)
     elif suffix in (".npy", ".npz"):
         yield from _from_numpy(path, reading, layout, whole)
     elif suffix in paths.TABLES:

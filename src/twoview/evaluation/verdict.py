@@ -139,9 +139,7 @@ def rescored(verdict: Verdict, found: Comparison, method: Method) -> Verdict:
 def verdict(health: Health, found: Comparison | str, method: Method, details: list[str]) -> Verdict:
     """`found` is a comparison, or the reason why there is none."""
     why = found if isinstance(found, str) else found.obstacle()
-    advice = (
-        "choose a few items to label with `twoview suggest`, or look around with `twoview explore`."
-    )
+    advice = "label a few items with `twoview label`, or list some with `twoview suggest`."
     unchecked = Verdict("unchecked", f"{why} {_UNPROVEN}", [advice], asdict(health), details)
     unchecked = replace(unchecked, diagnostics=health.lines(method == "trained"))
     if isinstance(found, Comparison) and not why and not health.collapsed:

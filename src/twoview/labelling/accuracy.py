@@ -55,7 +55,8 @@ class Accuracy:
 
 def _exact(mean: Mean) -> tuple[float, float]:
     """Clopper and Pearson's interval, which unlike Wilson's never covers less than it claims."""
-    right, wrong = mean.value * mean.independent, (1 - mean.value) * mean.independent
+    count = mean.items if mean.draws == mean.items else mean.independent
+    right, wrong = mean.value * count, (1 - mean.value) * count
     low = betaincinv(right, wrong + 1, 0.025) if right > 1e-9 else 0
     return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong > 1e-9 else 1)
 

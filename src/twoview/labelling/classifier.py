@@ -11,10 +11,11 @@ from twoview.data.items import Items
 from twoview.data.labels import Class
 from twoview.evaluation.comparison import FEWEST_TESTED, Comparison
 from twoview.evaluation.probes import Probe, Scaling
+from twoview.kinds.abilities import HasWords
 from twoview.kinds.base import Prepared
 from twoview.labelling.accuracy import Accuracy
 from twoview.labelling.calibrating import sharpened
-from twoview.labelling.doubt import Doubt, highest
+from twoview.labelling.doubt import SURE_MARK, Doubt, highest
 from twoview.labelling.spreading import Pool, Spread, first_probabilities
 from twoview.representations.base import Representation, pieces
 from twoview.representations.contrastive import EMBEDDING
@@ -129,7 +130,10 @@ class Classifier:
         if self.doubt is None:
             return values, probabilities, 0 * values
         vectors = self.doubted_in.dense(given, rows) if self.doubted_in else features
-        return values, *self.doubt.assess(vectors, probabilities)
+        probabilities, risk = self.doubt.assess(vectors, probabilities)
+        if isinstance(given.kind, HasWords):  # Without a known word it lies near the pool's middle
+            risk = risk + SURE_MARK * (given.kind.simple(given.values, rows).sum(1) == 0)
+        return values, probabilities, risk
 
     def predict(self, items: Items, review: float | None = None) -> Predictions:
         parts = (self._assessed(*part) for part in pieces(self.representation, [items], len(items)))

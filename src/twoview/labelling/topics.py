@@ -54,6 +54,8 @@ def telling_words(features: csr_array, members: Rows, words: list[str]) -> list[
     """For each cluster, the words whose mean weight in it most exceeds their mean overall."""
     means, overall = averaging(members) @ features, features.mean(0)
     rows = (means[[at]] for at in range(means.shape[0]))
+    # Scraps such as "u" and "39" come last. In other scripts one sign may be a word.
+    overall = overall + [word.isascii() and (len(word) < 3 or word.isdigit()) for word in words]
     tops = (row.indices[np.argsort(2 * overall[row.indices] - row.data)[:5]] for row in rows)
     return [" ".join(words[word] for word in top) for top in tops]
 
@@ -67,8 +69,12 @@ def telling_columns(features: Floats, members: Rows, names: list[str]) -> list[s
             return names[at] if shift > 0 else names[at].replace("=", "≠", 1)
         return f"{'high' if shift > 0 else 'low'} {names[at]}"
 
-    tops = ([at for at in np.argsort(-np.abs(row))[:3] if abs(row[at]) > 0.3] for row in shifts)
-    return [
-        ", ".join(dict.fromkeys(told(at, row[at]) for at in top))
-        for row, top in zip(shifts, tops, strict=True)
-    ]
+    def strongest(row: Floats) -> str:
+        """One for each column, and for a category what it is before what it is not."""
+        top = sorted(np.argsort(-np.abs(row))[:4], key=lambda at: "=" in names[at] and row[at] < 0)
+        columns: dict[str, str] = {}
+        for at in (at for at in top if abs(row[at]) > 0.3):
+            columns.setdefault(names[at].partition("=")[0], told(at, row[at]))
+        return ", ".join([*columns.values()][:3])
+
+    return [*map(strongest, shifts)]

@@ -71,6 +71,7 @@ class Api:
             "pooled": session.sizes[0],
             "items": session.sizes[1],
             "numbers": labels.classes is None if labels else session.state.kept.target == "numbers",
+            "target": session.state.kept.target,
             "counts": [*session.counts().items()],
             "queue": queue[:AHEAD],
             "exhausted": not background.queue,
@@ -124,6 +125,7 @@ class Api:
         lists: dict[str, Callable[[], list[str]]] = {
             "topic": lambda: session.topics[int(name)].examples,
             "search": lambda: session.search(name),
+            "alike": lambda: session.alike(name),
             "class": lambda: session.predicted_as(name),
             "surest": lambda: session.predicted_as(name)[::-1],
             "unsure": session.unsure,

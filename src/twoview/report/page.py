@@ -61,7 +61,7 @@ def _names(groups: list[str], places: Floats) -> list[tuple[str, float, float]]:
             abs(x - u) > (len(name) + len(other)) / 2.5 + 2 or abs(y - v) > 5
             for other, u, v in found
         ):
-            found.append((name, float(np.clip(x, 8, 92)), float(y)))
+            found.append((name, float(np.clip(x, 12, 88)), float(y)))
     return found
 
 
@@ -72,7 +72,7 @@ def _next_step(evidence: Evidence) -> str:
         return HOW_TO_CHECK
     return (
         "label new items with `twoview predict`, and look at those marked unsure. "
-        "To improve it, label more from `twoview suggest`."
+        "To improve it, label more with `twoview label`."
     )
 
 

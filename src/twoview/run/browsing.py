@@ -17,6 +17,7 @@ from twoview.data.cells import name_key, strings
 from twoview.data.items import Dataset, Items, Layout
 from twoview.data.label_files import LONGEST_TEXT, identifying_columns
 from twoview.data.opening import opened
+from twoview.data.paths import printable
 from twoview.data.reading import read
 from twoview.errors import InputError
 from twoview.evaluation.probes import nearest, unit
@@ -32,7 +33,7 @@ MOST_COLUMNS = 50
 def _shown(kind: AnyKind, items: Items) -> Columns:
     """A column by which a person recognises each item, where there is one."""
     if items.form == "pictures":
-        return {"path": [str(path) for path in items.values]}
+        return {"path": [*map(printable, items.values)]}
     if not isinstance(kind, Shows) or not len(items):
         return {}
     prepared = kind.prepare(items)
@@ -49,7 +50,8 @@ def whole(kind: AnyKind, item: Items, side: int) -> Sample:
 def described(kind: AnyKind, data: Dataset, rows: list[int]) -> dict[str, str]:
     """By id, a line that shows each of these items: its text, or else that id."""
     some = data.take(np.array(rows, np.int64))
-    texts = _shown(kind, some.items).get("text", some.ids)
+    # The start of a table's row says less than its id.
+    texts = ({} if isinstance(kind, HasColumns) else _shown(kind, some.items)).get("text", some.ids)
     return dict(zip(some.ids, map(str, texts), strict=True))
 
 

@@ -13,6 +13,7 @@ from twoview.data.items import Dataset
 from twoview.data.joining import positions
 from twoview.data.kept_labels import GIVEN, SKIPPED, TYPED, Entry, KeptLabels
 from twoview.data.labels import Class, class_key
+from twoview.data.numerals import marks, number
 from twoview.data.placing import labels_at
 from twoview.errors import InputError
 from twoview.run import keeping
@@ -115,7 +116,20 @@ class LabelEditor:
         )
         if len(text) > LONGEST_LABEL:
             raise InputError(f"A label has {LONGEST_LABEL} characters at most.")
-        return classes.get(class_key(text), text)
+        return classes.get(class_key(text)) or self._as_number(text)
+
+    def _as_number(self, text: str) -> str:
+        """With a decimal point, since the labels of one run must share a mark."""
+        labels, target, found = self.state.data.labels, self.state.kept.target, marks(text)
+        if text and not found and (labels.classes is None if labels else target == "numbers"):
+            raise InputError(f"The labels are numbers, and {text!r} is not a number.")
+        if target == "classes" or "," not in text or not found:
+            return text
+        if len(found) > 1:
+            raise InputError(
+                f"The comma of {text} may mark decimals or thousands: use a point, or neither."
+            )
+        return f"{number(text, found[0]):.15g}"
 
     def _classes(self) -> dict[str, str]:
         return {class_key(name): name for name in self.counts()}
@@ -152,8 +166,10 @@ class LabelEditor:
             key, kept = class_key(str(old)), self.refresh().kept
             others = {other: name for other, name in self._classes().items() if other != key}
             before = [entry for entry in kept.labelled if class_key(entry.label) == key]
-            if not before or not (text := self._spelled(new, others)):
-                raise InputError(f"Name a class, and what to call it: {old!r} to {new!r} is not.")
+            if not before:
+                raise InputError(f"There is no class {old!r} to rename.")
+            if not (text := self._spelled(new, others)):
+                raise InputError("A class needs a name that is not blank.")
             self._change(before, [entry._replace(label=text, source=TYPED) for entry in before])
 
     def undo(self) -> list[str]:

@@ -28,6 +28,7 @@ class Guesses(NamedTuple):
     labels: Labels  # One for each of the rows
     probabilities: Floats | None  # With a column for each of the labels' classes
     learned: int  # From so many labels
+    spread: float = 1.0  # Of those, if they are numbers
 
     def place(self, row: int) -> int | None:
         at = int(np.searchsorted(self.rows, row))
@@ -38,7 +39,7 @@ class Guesses(NamedTuple):
         _, ours, theirs = np.intersect1d(self.rows, before.rows, return_indices=True)
         now, then = self.labels.values[ours], before.labels.values[theirs]
         if self.labels.classes is None or before.labels.classes is None:
-            return float(min(np.abs(now - then).mean() / (now.std() + 1e-12), 1))
+            return float(min(np.abs(now - then).mean() / self.spread, 1))
         place = {name: at for at, name in enumerate(self.labels.classes)}
         codes = np.array([place.get(name, -1) for name in before.labels.classes])
         return float(np.mean(now != codes[then.astype(int)]))
@@ -83,7 +84,7 @@ class Guesser:
             probe = fit_probe(features[places], values, classes is not None)
             if classes is None:
                 numbers = replace(labels, values=probe.predict(features)[0].astype(float))
-                return Guesses(self.rows, numbers, None, len(places))
+                return Guesses(self.rows, numbers, None, len(places), float(values.std()))
             found = probe.probabilities(features)
         chances = np.zeros((len(self.rows), len(classes)), np.float32)
         chances[:, np.unique(values).astype(int)] = sharpened(found, self.power)

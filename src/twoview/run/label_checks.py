@@ -1,5 +1,7 @@
 """Labels that a run must refuse: too few, among its inputs, or meant for other items."""
 
+import warnings
+
 import numpy as np
 
 from twoview.data.items import Dataset
@@ -20,6 +22,14 @@ def tell_labels(data: Dataset) -> None:
         if VERBOSE.get():
             say(account(data.labels))
         note_near_matches(data.labels)
+
+
+def note_waiting_checks(data: Dataset, scored: bool) -> None:
+    if scored and data.labels and data.drawn is not None:
+        count = int(np.isnan(data.labels.values[data.drawn]).sum())
+        message = f"{count:,} of the check items have no label. If they are the hard ones"
+        if count:
+            warnings.warn(f"{message}, the accuracy is too high: label them too.", stacklevel=2)
 
 
 def usable_labels(data: Dataset) -> Labels:

@@ -195,19 +195,22 @@ class Labelling(LabelEditor):
         found = exploring.topics_of(guesser.source, guesser.pooled)
         return [topic._replace(rows=guesser.rows[topic.rows].tolist()) for topic in found]
 
+    def alike(self, name: str) -> list[str]:
+        """This item, and then the pool's, the most like it first."""
+        guesser, row = self._guesser, np.array([self.row(name)])
+        rows = guesser.rows[browsing.by_likeness(guesser.pooled, self.state.data.items.take(row))]
+        return self._named(np.append(row, rows[rows != row]))
+
     def search(self, query: str) -> list[str]:
-        """The items that have this text or id in them, then those of the pool that are like it."""
-        guesser, data = self._guesser, self.state.data
-        holding = browsing.holding(self._run.kinds[0], data, query)
-        if query in self._places.by_id:
-            asked = data.items.take(np.array([self.row(query)]))
-        elif (text := browsing.as_text(self._run.kinds[0], query)) is not None:
-            asked = text
-        else:
-            return self._named(holding)
-        alike = guesser.rows[browsing.by_likeness(guesser.pooled, asked)]
-        first = np.append(alike[np.isin(alike, holding)], np.setdiff1d(holding, alike))
-        return self._named(np.append(first, alike[~np.isin(alike, holding)]))
+        """The item with this id, those that hold this text, and then those that are like it."""
+        guesser, kind = self._guesser, self._run.kinds[0]
+        rows = browsing.holding(kind, self.state.data, query)
+        if (text := browsing.as_text(kind, query)) is not None:
+            alike = guesser.rows[browsing.by_likeness(guesser.pooled, text)]
+            holds = np.isin(alike, rows)
+            rows = np.hstack([alike[holds], np.setdiff1d(rows, alike), alike[~holds]])
+        named = [query] if query in self._places.by_id else []
+        return named + [name for name in self._named(rows) if name != query]
 
     def predictions(self) -> dict[str, object]:
         """As `twoview predict` writes them, except that an item with a label has that one."""

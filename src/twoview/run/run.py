@@ -46,7 +46,13 @@ from twoview.run import (
     two_views,
 )
 from twoview.run.keeping import Basis, SoFar, one_task
-from twoview.run.label_checks import require_same_order, require_unseen, tell_labels, usable_labels
+from twoview.run.label_checks import (
+    note_waiting_checks,
+    require_same_order,
+    require_unseen,
+    tell_labels,
+    usable_labels,
+)
 from twoview.training.monitor import History
 
 MOST_REPORTED = 2000  # Items that the report explores
@@ -294,6 +300,7 @@ class Run:
                 if found.own:
                     self.require_fair_labels(found.data, False)
                 learned = self.learn(found.data)
+                note_waiting_checks(found.data, learned.classifier.accuracy is not None)
                 if keep or catches_up:
                     self.kept = keeping.given_anew(self.kept, places, found)
                     self.adopt(learned, self.kept)

@@ -18,10 +18,12 @@ export const picker = { onPick: () => {}, guesses: () => [] };
 // A class keeps its digit for as long as it exists, since fingers learn it.
 export function keys() {
   const names = store.state.counts.map(([name]) => name);
-  if (store.state.numbers || names.some((name) => name.length > 1 && isNumber(name))) return new Map();
-  // Where classes are digits, another digit starts a new class.
-  const digits = names.filter((name) => DIGITS.includes(name));
-  if (digits.length) return new Map(digits.map((name) => [name, name]));
+  if (names.every(isNumber)) {
+    // A digit may begin a longer number, unless the classes are known to be digits.
+    const digits = store.state.target === "classes" && names.every((name) => DIGITS.includes(name));
+    return new Map(digits ? names.map((name) => [name, name]) : []);
+  }
+  if (store.state.numbers) return new Map();
   for (const [key, name] of bound) if (!names.includes(name)) bound.delete(key);
   const keyless = names.filter((name) => ![...bound.values()].includes(name));
   for (const key of DIGITS) if (!bound.has(key) && keyless.length) bound.set(key, keyless.shift());
@@ -56,7 +58,7 @@ export function drawClasses() {
   active = Math.min(active, Math.max(rows.length - 1, 0));
   const shown = rows.map((name) => [name, keyOf.get(name), counts.get(name), chances.get(name)]);
   const selected = document.activeElement === $("name") ? active : -1;
-  $("name").placeholder = numbers ? "Type a number" : names.length ? "Find or add a class" : "Type a class";
+  $("name").placeholder = numbers ? "Type a number" : names.length ? "Find or add a class ( / )" : "Type a class";
   // Replacing a row between press and release would lose the click.
   if (drawn === (drawn = JSON.stringify([shown, selected]))) return;
   $("classes").replaceChildren(...shown.map((one, at) => row(one, at, at === selected)));

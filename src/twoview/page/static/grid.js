@@ -49,9 +49,9 @@ async function more() {
     $("grid").append(node);
   }
   const all = ["suspects", "labelled"].includes(asked.list);
-  const what = asked.list === "search" ? "The best matches first" : counted(found.count, "item") + (all ? "" : among());
+  const what = ["search", "alike"].includes(asked.list) ? "The best matches first" : counted(found.count, "item") + (all ? "" : among());
   $("summary").textContent = found.count
-    ? `${what}. Choose one with a click or the arrows, and give it a class.`
+    ? `${what}. Choose one with a click or the arrows, and label it.`
     : (EMPTY[asked.list] ?? EMPTY.class);
   $("more").hidden = !found.more;
   redraw();
@@ -99,7 +99,7 @@ function caption({ id, likelier }) {
   const [label, [guess, chance]] = [labelOf(id), store.known.get(id).guesses[0] ?? []];
   const doubt = label && likelier && likelier !== label && ` but looks like ${likelier}`;
   if (label) return [make("span", { className: "given" }, `✓ ${label}`), doubt || ""];
-  return [guess ? `${guess}? ${chance === null ? "" : percent(chance)}` : "\u00a0"];
+  return [guess ? `${guess}? ${chance === null ? "" : percent(chance)}` : id];
 }
 
 export const grid = {
@@ -114,9 +114,12 @@ export const grid = {
       if (text !== card.caption.textContent) card.caption.replaceChildren(...parts);
     });
   },
-  open(view) {
+  open(view, like) {
     [$("search").hidden, $("choices").hidden] = [view !== "browse", view !== "review"];
-    view === "review" ? review() : $("query").value ? list("search", $("query").value) : topics();
+    if (view === "review") review();
+    else if (like) list("alike", like);
+    else if ($("query").value) list("search", $("query").value);
+    else topics();
   },
   async give(label) {
     const saving = give(grid.target(), label);

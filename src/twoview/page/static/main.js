@@ -10,14 +10,16 @@ import { stage } from "./stage.js";
 
 const tabs = [...document.querySelectorAll("[data-view]")];
 const views = tabs.map((tab) => tab.dataset.view);
+const HABIT_MS = 500;
 let view = "label";
+let keyedAt = -HABIT_MS;
 const active = () => (views.indexOf(view) < 2 ? stage : grid);
 
-function open(name) {
+function open(name, like) {
   view = name;
   tabs.forEach((tab) => (tab.ariaCurrent = tab.dataset.view === view));
   [$("stage").hidden, $("lists").hidden] = [active() !== stage, active() !== grid];
-  active().open(view);
+  active().open(view, like);
   $("main").focus({ preventScroll: true });
   redraw();
 }
@@ -44,9 +46,7 @@ function revisit(id) {
 }
 
 function alike() {
-  if (!active().target()) return;
-  $("query").value = active().target();
-  open("browse");
+  if (active().target()) open("browse", active().target());
 }
 
 const turn = (step) => open(views.at((views.indexOf(view) + step) % views.length));
@@ -62,7 +62,7 @@ const ACTIONS = {
 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-function actionFor({ key, ctrlKey, metaKey, altKey, repeat, target }) {
+function actionFor({ key, ctrlKey, metaKey, altKey, repeat, target, timeStamp }) {
   // Control with Alt is how some keyboards type brackets.
   if ((ctrlKey && !altKey) || metaKey) return key === "z" && !repeat && undo;
   if (target.matches("button, summary, audio") && ["Enter", " "].includes(key)) return null;
@@ -70,7 +70,11 @@ function actionFor({ key, ctrlKey, metaKey, altKey, repeat, target }) {
   if (key in ARROWS && active() === grid) return () => grid.move(...ARROWS[key]);
   if (repeat) return () => {}; // A key that is held down must not label unseen items
   if (key in ARROWS) return !altKey && { ArrowLeft: undo, ArrowRight: stage.skip }[key];
-  return keys().has(key) ? () => give(keys().get(key)) : ACTIONS[key];
+  // Enter right after a class's key is habit: nobody has read the next guess yet.
+  if (key === "Enter" && timeStamp - keyedAt < HABIT_MS) return () => {};
+  if (!keys().has(key)) return ACTIONS[key];
+  keyedAt = timeStamp;
+  return () => give(keys().get(key));
 }
 
 addEventListener("keydown", (event) => {

@@ -26,7 +26,7 @@ export function drawProgress() {
   const total = counts.reduce((sum, [, count]) => sum + count, 0);
   const classes = numbers || !total ? "" : ` in ${counted(counts.length, "class", "classes")}`;
   $("count").textContent = `${counted(total, "label")}${classes}, of ${counted(items, "item")}`;
-  const what = numbers ? "moved the predictions by # of their spread" : "changed # of the predictions";
+  const what = numbers ? "moved the predictions by # of the labels' spread" : "changed # of the predictions";
   const last = change && `The last ${counted(change.labels, "label")}`;
   const moved = change ? `${last} ${what.replace("#", percent(change.share))}.` : "";
   $("change").textContent = problem || (counts.length < 2 ? "Guesses begin at two different labels." : moved);

@@ -1,6 +1,6 @@
 // Talking to the server, and what it last said.
 
-import { $, counted } from "./dom.js";
+import { $, counted, tell } from "./dom.js";
 
 export const store = {
   state: null,
@@ -64,6 +64,7 @@ export const redraw = () => store.state && store.listeners.forEach((listener) =>
 export async function change(path, given) {
   const token = { ...given };
   pending.add(token);
+  tell("");
   $("saved").textContent = "Saving…";
   try {
     const state = await update(path, given);
@@ -84,4 +85,4 @@ export const labelOf = (id) =>
   store.known.get(id)?.label ??
   "";
 
-export const give = (id, label) => change("label", { id, label, was: labelOf(id) });
+export const give = (id, label, was = labelOf(id)) => change("label", { id, label, was });

@@ -1,12 +1,13 @@
 // One item at a time: the suggested ones, or the check sample. The next are fetched ahead.
 
 import { $, make, percent } from "./dom.js";
-import { ask, change, give, labelOf, pending, redraw, store } from "./server.js";
+import { ask, change, give, labelOf, pending, redraw, store, update } from "./server.js";
 import { enlarge, show } from "./show.js";
 
 const AHEAD = 8;
 const nodes = new Map(); // By id
 const current = { label: null, check: null };
+const arrived = new Map(); // An item's label when it came on show, which a new one may replace
 const postponed = []; // Check items cannot be left out, so skipping one moves it to the end
 let mode = "label";
 let ready = []; // Of an earlier queue, for the moment in which a new one is being fetched
@@ -93,13 +94,18 @@ export const stage = {
   passLabelled() {
     if (labelOf(current[mode])) current[mode] = null;
   },
-  revisit: (id) => (current[mode] = id),
+  revisit(id) {
+    arrived.set((current[mode] = id), labelOf(id));
+  },
   async give(label) {
     const [id, view] = [current[mode], mode];
-    const saving = give(id, label);
+    const saving = give(id, label, arrived.get(id) ?? "");
+    arrived.delete(id);
     if (label) advance();
-    await saving.catch((error) => {
+    await saving.catch(async (error) => {
       current[view] = id;
+      await update().catch(() => {});
+      arrived.set(id, labelOf(id));
       redraw();
       throw error;
     });
