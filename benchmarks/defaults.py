@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import command, data, fit, labelled, linear, mfeat, parts, show, timed
-from journey import ours, pools, taken
+from journey import journey_score, pools
 from PIL import Image
 from scipy.signal import spectrogram
 from sklearn.datasets import load_breast_cancer, load_digits
@@ -18,14 +18,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import twoview
-
-
-def journey(model, X, y, cut, draws):
-    budget, test, scores = max(30, 3 * len({*y})), taken(X, range(cut, len(y))), []
-    for rng in map(np.random.default_rng, range(draws)):
-        rows = np.sort(rng.permutation(cut)[: cut * 9 // 10])
-        scores.append(np.mean(ours(model, taken(X, rows), y[rows], test, budget) == y[cut:]))
-    return 100 * np.mean(scores)
 
 
 def picture_of(path):
@@ -66,7 +58,7 @@ def foreign():
         for encoder in ("auto", "scratch"):
             model = fit(X[:cut], encoder=encoder)
             model.transform(X)  # Each draw finds these vectors stored
-            scores[encoder] = journey(model, X, y, cut, 10)
+            scores[encoder] = journey_score(model, X, y, cut, 10)
         show(name, **scores)
 
 
@@ -105,7 +97,7 @@ def no_harm():
         every, probe = np.mean([every_label(X[rows], y[rows], cut) for rows in orders], 0)
         show(
             name,
-            journey=journey(model, X, y, cut, 5),
+            journey=journey_score(model, X, y, cut, 5),
             random_labels=100 * np.mean(plain),
             every_label=every,
             probe=probe,

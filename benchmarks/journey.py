@@ -7,10 +7,12 @@ a frozen encoder and choose all at once. Each draw leaves out another tenth of t
 import copy
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+import soundfile
+import soxr
 import torch
 from common import data, few_label, labelled, show, timed
 from matplotlib.figure import Figure
@@ -19,18 +21,20 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize
+from torch.nn.functional import gelu
 
 import twoview
 
 MINILM, DINO = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
-SETS = "ag_news", "banking77", "cifar10", "eurosat", "activity"
+WHISPER = "openai/whisper-tiny"
+SETS = "ag_news", "banking77", "cifar10", "eurosat", "spoken_digits", "activity"
 DRAWS = {1: 3, 3: 1, 10: 1}  # At each multiple of the budget
 
 
 def pools(name):
-    if name == "eurosat":
-        rows = pd.read_csv(data(name, "labels.csv"))
-        items, labels, cut = [str(data(name, "items", file)) for file in rows.id], rows.label, 2200
+    if name in ("eurosat", "spoken_digits"):
+        rows, cut = pd.read_csv(data(name, "labels.csv")), 2200 if name == "eurosat" else 2400
+        items, labels = [str(data(name, "items", file)) for file in rows.id], rows.label
     elif name == "cifar10":
         items, labels, cut = *(part[:4000] for part in labelled(name)[:2]), 3000
     else:
@@ -58,9 +62,49 @@ def ours(model, pool, labels, test, budget):
     return model.predict(test)
 
 
+def journey_score(model, X, y, cut, draws):
+    budget, test, scores = max(30, 3 * len({*y})), taken(X, range(cut, len(y))), []
+    for rng in map(np.random.default_rng, range(draws)):
+        rows = np.sort(rng.permutation(cut)[: cut * 9 // 10])
+        scores.append(np.mean(ours(model, taken(X, rows), y[rows], test, budget) == y[cut:]))
+    return 100 * np.mean(scores)
+
+
+@cache
+def whisper_parts():
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    return WhisperFeatureExtractor.from_pretrained(WHISPER), WhisperModel.from_pretrained(
+        WHISPER
+    ).encoder
+
+
+@torch.no_grad()
+def whisper(items, padded=True):
+    """By the library's usual path, which pads to 30 s; or with its positions cut to fit."""
+    (prepare, encoder), found = whisper_parts(), []
+    clips = [soundfile.read(x) if isinstance(x, str) else x for x in items]
+    clips = [soxr.resample(samples, rate, 16_000) for samples, rate in clips]
+    for at in range(0, len(clips), 8 if padded else 1):
+        how = {"sampling_rate": 16_000, "return_tensors": "pt"}
+        if padded:
+            states = encoder(prepare(clips[at : at + 8], **how).input_features).last_hidden_state
+        else:
+            frames = prepare(clips[at], padding="longest", **how).input_features
+            states = gelu(encoder.conv2(gelu(encoder.conv1(frames)))).mT
+            states = states + encoder.embed_positions.weight[: states.shape[1]]
+            for layer in encoder.layers:
+                states = layer(states, None)
+            states = encoder.layer_norm(states)
+        found.append(states.mean(1).numpy())
+    return np.vstack(found)
+
+
 @torch.no_grad()
 def frozen(items):
-    """With each library's defaults."""
+    """With each library's defaults, except that Whisper runs on each clip's own length."""
+    if isinstance(items[0], str) and items[0].endswith(".wav"):
+        return timed(partial(whisper, items, padded=False))
     if isinstance(items[0], str) and not items[0].endswith(".jpg"):
         from sentence_transformers import SentenceTransformer
 

@@ -169,7 +169,7 @@ def resaved(picture, rng):
 def duplicates(name, model, pool, *_):
     from cleanlab import Datalab
 
-    if name == "activity":
+    if name in ("activity", "spoken_digits"):
         return
     rng, change = np.random.default_rng(0), retyped
     if name in ("cifar10", "eurosat"):

@@ -14,7 +14,15 @@ os.environ |= {"HF_HUB_CACHE": HUB.name, "HF_HUB_OFFLINE": "1"}
 def tiny_models():
     """Small random networks, cached under the names of the default's frozen encoders."""
     import torch
-    from transformers import BertConfig, BertModel, BertTokenizer, Dinov2Config, Dinov2Model
+    from transformers import (
+        BertConfig,
+        BertModel,
+        BertTokenizer,
+        Dinov2Config,
+        Dinov2Model,
+        WhisperConfig,
+        WhisperForConditionalGeneration,
+    )
 
     def folder(name):
         home = Path(HUB.name, "models--" + name.replace("/", "--"))
@@ -36,8 +44,14 @@ def tiny_models():
             num_attention_heads=1, mlp_ratio=1, patch_size=14, layerscale_value=0.5, **sizes
         )
         Dinov2Model(config).save_pretrained(image)
+        parts = {"layers": 2, "attention_heads": 1, "ffn_dim": 32}
+        both = {f"{side}coder_{name}": n for side in ("en", "de") for name, n in parts.items()}
+        config = WhisperConfig(d_model=64, init_std=0.1, **both)
+        WhisperForConditionalGeneration(config).save_pretrained(
+            audio := folder("openai/whisper-tiny")
+        )
     BertTokenizer({piece: at for at, piece in enumerate(pieces)}).save_pretrained(text)
-    return {"text": text, "image": image}
+    return {"text": text, "image": image, "audio": audio}
 
 
 @pytest.fixture(autouse=True)

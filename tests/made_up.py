@@ -44,6 +44,17 @@ def signals(count=60, seed=0):
     return np.sin(turns) + 0.1 * rng.normal(size=turns.shape), labels
 
 
+def sounds(count=60, seed=0):
+    """Rising or falling notes of several lengths."""
+    rng, labels, clips = np.random.default_rng(seed), np.arange(count) % 2, []
+    for label in labels:
+        along = np.linspace(0, 1, rng.integers(2000, 3200))
+        hertz = rng.uniform(300, 400) * 4 ** (along if label else 1 - along)
+        note = np.sin(np.cumsum(hertz) * np.pi / 4000) * np.sin(np.pi * along)
+        clips.append((0.5 * note + 0.003 * rng.normal(size=len(along)), 8000))
+    return clips, labels
+
+
 def table(count=120, seed=0):
     rng, labels = np.random.default_rng(seed), np.arange(count) % 2
     days = np.datetime64("2024-01-01") + rng.integers(365, size=count)
@@ -62,4 +73,4 @@ def gaussians(count, width, correlation, seed=0):
     return x, correlation * x + (1 - correlation**2) ** 0.5 * noise
 
 
-KINDS = {"text": texts, "image": pictures, "signal": signals, "table": table}
+KINDS = {"text": texts, "image": pictures, "audio": sounds, "signal": signals, "table": table}

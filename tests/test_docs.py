@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import picture_folder, signals, table, texts
+import soundfile
+from made_up import picture_folder, signals, sounds, table, texts
 
 from twoview.objectives import OBJECTIVES
 from twoview.training import planning
@@ -49,6 +50,10 @@ def write_files():
         "sentences.csv", index=False
     )
     table()[0].assign(churned=table()[1]).to_csv("customers.csv", index=False)
+    Path("clips").mkdir()
+    for at, clip in enumerate(sounds(20)[0]):
+        soundfile.write(f"clips/{at}.wav", *clip)
+    soundfile.write("night.flac", np.hstack([samples for samples, _ in sounds(40)[0]]), 8000)
     Path("recordings").mkdir()
     for at, signal in enumerate(signals(6)[0]):
         np.savetxt(f"recordings/{at}.csv", signal.T, delimiter=",")

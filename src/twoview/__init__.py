@@ -1,4 +1,4 @@
-"""Contrastive embeddings for images, text, tables, signals and pairs."""
+"""Contrastive embeddings for images, text, sounds, tables, signals and pairs."""
 
 import os
 import sys
@@ -48,6 +48,7 @@ def __getattr__(name: str) -> object:
     if name == "losses":
         return import_module("twoview.losses")
     if name in _HOMES:
+        import_module("twoview.kinds")  # They tell reading of their own sorts of files
         return getattr(import_module(f"twoview.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'twoview' has no attribute {name!r}")
 

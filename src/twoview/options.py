@@ -42,8 +42,6 @@ Target = Literal["auto", "classes", "numbers"]
 _LEAST_COUNTS = {
     "dim": 1,
     "image_size": 4,
-    "window": 2,
-    "stride": 1,
     "batch_size": 2,
     "chunk_size": 1,
     "steps": 0,
@@ -59,7 +57,7 @@ _INCIDENTAL = {
 @dataclass(kw_only=True, eq=False, repr=False)
 class Options:
     kind: str = "auto"
-    """What the items are: auto, image, text, table or signal."""
+    """What the items are: auto, image, text, audio, table or signal."""
     objective: NameOrCode = "auto"
     """auto, simclr, supcon, debiased, byol, clip, siglip, logistic, direct, spectral or cca.
     From Python, also a loss function or a subclass of Objective."""
@@ -84,10 +82,12 @@ class Options:
     """The length of the vectors."""
     image_size: int | None = None
     """The side, in pixels, at which images are embedded."""
-    window: int | None = None
-    """Cut recordings into items of this many steps."""
-    stride: int | None = None
-    """Steps between the starts of windows. By default they do not overlap."""
+    window: float | None = None
+    """Cut recordings into items of this many steps, or sounds into this many seconds."""
+    stride: float | None = None
+    """The distance between the starts of windows. By default they do not overlap."""
+    sample_rate: Annotated[float | None, Parameter(parse=False)] = None
+    """In hertz. It says that arrays are sounds."""
     temperature: float | None = None
     """Lower keeps fine distinctions; higher keeps broad ones."""
     class_prior: float | None = None
@@ -151,6 +151,8 @@ class Reading:
     """A column whose equal values, such as one patient's, stay on one side of every split."""
     same: str | None = None
     """A column whose equal values mark items as similar."""
+    sample_rate: float | None = None
+    """In hertz. It says that arrays are sounds."""
     encoding: str = "utf-8"
     """The encoding of text files."""
 
@@ -194,7 +196,15 @@ def checked(given: Options) -> Options:
             if not isinstance(value, Integral) or int(value) < least:
                 raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
             values[name] = int(value)
-    for name in ("temperature", "learning_rate", "epochs", "max_time"):
+    for name in (
+        "temperature",
+        "learning_rate",
+        "epochs",
+        "max_time",
+        "window",
+        "stride",
+        "sample_rate",
+    ):
         if (value := values[name]) is not None:
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 raise InputError(f"{name} must be a positive number, not {value!r}.")

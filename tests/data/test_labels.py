@@ -117,11 +117,11 @@ def test_ids_that_could_be_record_numbers_or_a_column_are_refused(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_suggested_labels_follow_their_items_when_the_data_is_sorted(kind, tmp_path, rng):
     X, y = KINDS[kind](60)
-    X, path = X.drop(columns="id") if kind == "table" else np.asarray(X), tmp_path / "todo.csv"
+    X, path = X.drop(columns="id") if kind == "table" else X, tmp_path / "todo.csv"
     model, order = fit(X), rng.permutation(60)
     todo = pd.DataFrame(model.suggest(X, 8))
     todo.assign(label=y[todo.id.astype(int)]).to_csv(path, index=False)
-    moved = X.iloc[order] if kind == "table" else X[order]
+    moved = X.iloc[order] if kind == "table" else [X[row] for row in order]
     labels = twoview.read(moved, labels=path).labels
     assert {*order[labels.known]} == {*todo.id.astype(int)}
     np.testing.assert_array_equal(labels.values[labels.known], y[order][labels.known])

@@ -3,15 +3,18 @@
 import socket
 
 import huggingface_hub
+import numpy as np
 import pytest
 import torch
-from made_up import fit, texts
+from made_up import fit, sounds, texts
 from safetensors.torch import load_file
-from transformers import AutoModel
+from transformers import AutoModel, WhisperFeatureExtractor
 
 import twoview
 from twoview.encoders import hub
 from twoview.encoders.frozen import Bert, Dino
+from twoview.kinds.audio.frozen import FrozenAudio
+from twoview.kinds.audio.mels import log_mel
 
 
 def test_bert_gives_the_librarys_mean_of_tokens(tiny_models):
@@ -33,6 +36,19 @@ def test_dino_gives_the_librarys_class_token(side, tiny_models):
     ).pooler_output
     found = Dino.fitted_to(load_file(tiny_models["image"] / "model.safetensors"), side)(pictures)
     torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-4)
+
+
+def test_whisper_gives_the_librarys_states_from_the_librarys_frames(tiny_models, rng):
+    samples = rng.normal(size=480_000).astype("f") * np.sin(np.arange(480_000, dtype="f") / 999)
+    frames = WhisperFeatureExtractor()(
+        samples, sampling_rate=16_000, return_tensors="pt"
+    ).input_features
+    ours = log_mel(samples).T
+    np.testing.assert_allclose(np.maximum(ours, ours.max() - 2), frames[0], atol=1e-3)
+    [kind] = fit(X := sounds(8)[0], encoder="scratch")._run.kinds
+    wanted = AutoModel.from_pretrained(tiny_models["audio"]).encoder(frames).last_hidden_state
+    found = FrozenAudio.fit(kind, twoview.read(X).items, 1e12)[1](frames)
+    torch.testing.assert_close(found, wanted.mean(1), atol=1e-4, rtol=1e-4)
 
 
 def test_without_a_network_fit_goes_on_from_scratch_and_says_so(monkeypatch):

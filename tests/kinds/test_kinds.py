@@ -8,7 +8,14 @@ from twoview import InputError
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("image", "text"), ("signal", "table"), ("text", "text")]
+    ("first", "second"),
+    [
+        ("image", "text"),
+        ("signal", "table"),
+        ("text", "text"),
+        ("audio", "text"),
+        ("image", "audio"),
+    ],
 )
 def test_any_kind_pairs_with_any_other(first, second):
     X, Z = KINDS[first](60)[0], KINDS[second](60, seed=1)[0]

@@ -24,7 +24,7 @@ def test_every_kind_gets_topics_with_examples(kind):
         assert {found["topic"][found["id"].index(name)] for name in topic.examples} == {
             topic.number
         }
-        assert bool(topic.words) == (kind != "image")
+        assert bool(topic.words) == (kind not in ("image", "audio"))
 
 
 @pytest.mark.parametrize("pooled", [10_000, 200])

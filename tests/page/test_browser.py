@@ -138,6 +138,15 @@ def test_each_kind_is_shown_and_enlarged_in_a_narrow_window(kind, part, tab, ser
     expect(page.locator(f"#large {part}").first).to_be_visible()
 
 
+def test_a_sound_is_shown_and_played(tab, serve, tmp_path):
+    X, _ = KINDS["audio"]()
+    fit(X, run_dir=tmp_path, encoder="scratch")
+    page = tab(serve(tmp_path, X))
+    expect(page.locator("#item img")).to_be_visible()
+    page.keyboard.press(" ")
+    expect(page.locator("#item audio")).to_have_js_property("ended", True)
+
+
 def test_numbers_and_many_classes_are_typed(tab, serve, tmp_path):
     X, _ = table(200)
     model = fit(X, [f"kind {at:03}" if at < 150 else None for at in range(200)], encoder="scratch")

@@ -8,7 +8,7 @@ from made_up import KINDS, fit, gaussians, texts
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
 
 
-@pytest.mark.parametrize("kind", ["image", "signal", "table"])
+@pytest.mark.parametrize("kind", ["image", "audio", "signal", "table"])
 def test_the_page_has_every_section_and_needs_no_network(kind, tmp_path):
     fit(*KINDS[kind](), run_dir=tmp_path, report=True)
     page = (tmp_path / "report.html").read_text()
@@ -17,6 +17,7 @@ def test_the_page_has_every_section_and_needs_no_network(kind, tmp_path):
     assert sections[3:] == [
         *("What more labels buy", "Checks", "Views", "The run", "Spectrum", "Training")
     ]
+    assert ("<audio" in page) == (kind == "audio")
     assert "http:" not in page and "https:" not in page
 
 

@@ -81,7 +81,9 @@ def _fit(given: "Given", options: Options, folder: Path) -> None:
     from twoview.run.fit import fit, read_for_fit
     from twoview.training.processes import leads
 
-    options = replace(options, run_dir=folder, target=given.how.target)
+    options = replace(
+        options, run_dir=folder, target=given.how.target, sample_rate=given.how.sample_rate
+    )
     run = fit(read_for_fit(given, options), options, given.labelled)
     if leads() and run.stopped:
         resumable = not isinstance(run.stopped, Exception)

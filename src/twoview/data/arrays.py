@@ -14,6 +14,7 @@ from twoview.data import paths
 from twoview.data.cell_types import as_array, column_of, is_gap
 from twoview.data.cells import strings
 from twoview.data.items import Items, find_columns, named_table
+from twoview.data.media import media_in
 from twoview.errors import InputError, some
 
 MAX_ARCHIVE_BYTES = 16 << 30
@@ -59,6 +60,8 @@ def numeric(array: Array) -> Array:
 
 
 def _from_sequence(given: Any) -> Items | None:
+    if found := media_in(given):
+        return found
     present = [item for item in given if not is_gap(item)]
     first = present[0] if present else None
     if isinstance(first, os.PathLike) or hasattr(first, "getexif"):

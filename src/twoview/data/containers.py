@@ -8,6 +8,7 @@ import numpy as np
 
 from twoview.data.cell_types import column_of
 from twoview.data.items import named_table
+from twoview.data.media import medium_of
 from twoview.errors import InputError, some
 
 MAX_LOADED_BYTES = 8 << 30
@@ -15,7 +16,7 @@ MAX_LOADED_BYTES = 8 << 30
 
 def _is_whole(item: object) -> bool:
     """Whether this is more than a cell of a row."""
-    return hasattr(item, "getexif") or bool(getattr(item, "ndim", 0))
+    return hasattr(item, "getexif") or bool(getattr(item, "ndim", 0) or medium_of(item))
 
 
 def _bytes(item: Any) -> int:
@@ -55,7 +56,7 @@ def _from_mapping(given: Mapping[Any, Any]) -> object:
 
 def unpacked(given: Any) -> tuple[object, list[object] | None]:
     """The items, and their labels if the collection holds (item, label)."""
-    if hasattr(given, "getexif") or isinstance(given, bytes):
+    if hasattr(given, "getexif") or isinstance(given, bytes) or medium_of(given):
         return [given], None
     if isinstance(given, Mapping) and not hasattr(given, "tocsr"):
         return _from_mapping(given), None
@@ -74,7 +75,7 @@ def unpacked(given: Any) -> tuple[object, list[object] | None]:
         return given, None
     items = given if isinstance(given, list | tuple) else _loaded(given)
     first = items[0] if items else None
-    if not isinstance(first, tuple | list) or not first:
+    if not isinstance(first, tuple | list) or not first or medium_of(first):
         return items, None
     # In a list, a pair of cells is a table's row, and a pair of arrays is a signal's channels.
     if items is given and (not _is_whole(first[0]) or _is_whole(first[-1])):

@@ -15,6 +15,7 @@ from twoview.aliases import Array, Keys
 from twoview.data import cells, paths
 from twoview.data.cell_types import Column, is_numeric, is_single
 from twoview.data.items import Items, find_columns
+from twoview.data.media import Medium
 
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 _BLANK = np.uint64(xxhash.xxh3_64_intdigest(b""))
@@ -55,6 +56,8 @@ def _of_cells(column: Column, root: Path) -> Keys:
 
 
 def _content(item: Any) -> Any:
+    if isinstance(item, Medium):
+        return item.content()
     if hasattr(item, "getexif"):
         return item.tobytes()
     if hasattr(item, "indices"):

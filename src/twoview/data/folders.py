@@ -1,4 +1,4 @@
-"""A folder of pictures, texts or recordings, flat or by class; or the parts of one table."""
+"""A folder of pictures, texts, recordings or media, flat or by class; or the parts of one table."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from twoview.data import recordings, tables
 from twoview.data.cell_types import is_numeric
 from twoview.data.items import Dataset, Items
 from twoview.data.labels import labels_from
+from twoview.data.media import MEDIA
 from twoview.data.numerals import marks
 from twoview.data.opening import opened
 from twoview.data.paths import CONTENTS, printable, suffix_of
@@ -63,7 +64,9 @@ def _holds_numbers(path: Path, encoding: str) -> bool:
 
 
 def items_in(paths: list[Path], content: str, encoding: str, channels: list[str]) -> Items:
-    """Files of texts or of recordings, one item each."""
+    """Files of texts, of recordings or of some medium, one item each."""
+    if content in MEDIA:
+        return Items("media", [*map(MEDIA[content].of_file, paths)])
     if content == "recordings" or all(_holds_numbers(path, encoding) for path in paths[:20]):
         return recordings.from_files(paths, encoding, channels)
     return Items("texts", pa.array([_text(path, encoding) for path in paths], pa.large_string()))
@@ -86,8 +89,8 @@ class Folder:
         if not (known := sorted(filter(None, totals))):
             found = f"only files such as {some(firsts[None])}" if totals else "no files"
             raise InputError(
-                f"{root} has {found}: give a folder of pictures, texts, numeric tables or "
-                "the parts of a Parquet table."
+                f"{root} has {found}: give a folder of pictures, texts, {', '.join(MEDIA)}, "
+                "numeric tables or the parts of a Parquet table."
             )
         self.root, self.content = root, max(known, key=totals.__getitem__)
         self.first, self.folders = firsts.pop(self.content)[0], folders[self.content]
@@ -155,10 +158,8 @@ class Folder:
                 items = Items("pictures", [f"{self.root}/{name}" for name in ids], root=self.root)
             else:
                 items = items_in([self.root / name for name in ids], content, encoding, channels)
-                content, channels = (
-                    "texts" if items.form == "texts" else "recordings",
-                    items.channels,
-                )
+                content = "recordings" if items.form in ("array", "arrays") else content
+                channels = items.channels
             labels = labels_from([printable(classes[n.rpartition("/")[0]]) for n in ids], "classes")
             yield Dataset(items, [*map(printable, ids)], labels, numbered=False)
 

@@ -25,10 +25,11 @@ class Items:
     """One view of every item.
 
     `values` is a pyarrow table (table), one string column of it (texts), a list of paths or
-    Pillow images (pictures), a NumPy array (array), a list of them (arrays), or a CSR matrix.
+    Pillow images (pictures), a NumPy array (array), a list of them (arrays), a CSR matrix
+    (sparse), or a list of `media.Medium`.
     """
 
-    form: Literal["table", "texts", "pictures", "array", "arrays", "sparse"]
+    form: Literal["table", "texts", "pictures", "array", "arrays", "sparse", "media"]
     values: Any
     channels: list[str] = field(default_factory=list)  # Set for recordings read from tables
     root: Path = Path()  # What paths in a table are relative to
@@ -140,12 +141,13 @@ class Layout:
 
     roles: dict[str, str] = field(default_factory=dict)  # Used where the data has these columns
     kind: str = "auto"
-    window: int | None = None
-    stride: int | None = None
+    window: float | None = None
+    stride: float | None = None
     inputs: list[str] = field(default_factory=list)  # The columns or channels that the run reads
     period: float | None = None  # Of the run's recordings, by which a window is measured; or 0
     is_one: Callable[[tuple[int, ...]], bool] | None = None  # Whether an array is a single item
     target: Target = "auto"  # What labels are, unless the reading says
+    sample_rate: float | None = None  # Likewise, of arrays that are sounds
 
 
 def pick(rows: int | Rows, most: int, seed: int | list[int] = 0) -> Rows:

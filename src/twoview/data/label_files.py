@@ -28,7 +28,7 @@ from twoview.errors import InputError, some
 from twoview.options import Reading
 
 LONGEST_TEXT = 2000  # Characters of a text that such a file needs to show
-_WINDOW_ID = re.compile(r":\d+-\d+$")
+_WINDOW_ID = re.compile(r":[\d.]+-[\d.]+$")
 _POSITION = re.compile(r"row|index|unnamed.*", re.IGNORECASE)
 _ADDED = ("id", "label", "clustersize", "words")  # Columns that suggest's file has of its own
 
@@ -51,6 +51,8 @@ def identifying_columns(items: Items) -> dict[str, Column]:
         return {"text": items.values}
     if items.form == "pictures" and not hasattr(items.values[0], "getexif"):
         return {"path": pa.array(map(printable, items.values))}
+    if items.form == "media":
+        return {"fingerprint": pa.array(_fingerprint(item.content()) for item in items.values)}
     return {"fingerprint": pa.array(map(_fingerprint, items.values))}
 
 

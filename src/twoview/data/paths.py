@@ -15,13 +15,14 @@ TEXT_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 TABLES = (*TEXT_TABLES, ".parquet", *WORKBOOKS)
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _OTHERS = (
-    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".mid", ".wma"),
+    *(".m4a", ".aac", ".mid", ".wma"),
     *(".mp4", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".pdf", ".doc", ".docx", ".pptx", ".rtf"),
     *(".svg", ".psd", ".jp2", ".jxl", ".dng", ".cr2", ".nef", ".arw", ".raw", ".dcm", ".nii"),
     *(".json", ".xml", ".html", ".eml", ".log", ".npz", ".mat", ".h5", ".hdf5", ".nc", ".fits"),
     *(".edf", ".pt", ".pkl", ".bin", ".dat", ".tar"),
 )
 FILES = (*PICTURES, *TEXTS, *RECORDINGS, *TABLES, *COMPRESSED, *_OTHERS)
+# Each `media.Medium` adds its own.
 CONTENTS = (
     dict.fromkeys(RECORDINGS, "recordings")
     | dict.fromkeys(TEXTS, "texts")
@@ -41,8 +42,9 @@ def mostly(matches: int, count: int) -> bool:
     return matches >= 0.8 * count > 0 or matches == count - 1 > 1
 
 
-def are_paths(texts: Sequence[str], root: Path, suffixes: tuple[str, ...] = FILES) -> bool:
+def are_paths(texts: Sequence[str], root: Path, suffixes: tuple[str, ...] = ()) -> bool:
     """A few sentences may end in a file's name by chance, so those must be files that exist."""
+    suffixes = suffixes or (*FILES, *CONTENTS)
     found = [text for text in texts if text.lower().endswith(suffixes) and "\n" not in text]
     if not mostly(len(found), len(texts)):
         return False

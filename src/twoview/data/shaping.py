@@ -73,9 +73,34 @@ def _spans(
     return spans
 
 
+def _media_windows(data: Dataset, seconds: float, stride: float) -> Dataset:
+    found = [item.windows(seconds, stride) for item in data.items.values]
+    owners, ids = np.repeat(np.arange(len(data)), [*map(len, found)]), data.ids
+    cut, result = [window for some in found for window in some], data.take(owners)
+    if data.pair is not None and data.pair.form == "media":
+        other = _media_windows(Dataset(data.pair), seconds, stride)
+        if len(other) != len(cut):
+            raise InputError(f"Paired recordings, such as {some(ids[:3])}, differ in length.")
+        result = replace(result, pair=other.items)
+    hashes = [xxh3_64_hexdigest(item.content()) for item in data.items.values]
+    times = np.array([(window.start, window.end) for window in cut]).round(3)
+    return replace(
+        result,
+        items=Items("media", [window.item for window in cut]),
+        given_ids=[f"{ids[o]}:{a:.10g}-{b:.10g}" for o, (a, b) in zip(owners, times, strict=True)],
+        recordings=np.array(hashes, object)[owners],
+        spans=(1000 * times).round().astype(np.int64) if len(data) == 1 else None,
+    )
+
+
 def windows(data: Dataset, layout: Layout) -> Dataset:
     """Items named `recording:start-end`. A recording shorter than the window is one item."""
-    by_step, window = data.items.form == "table", layout.window or 0
+    length, stride = layout.window or 0, layout.stride or layout.window or 0
+    if data.items.form == "media":
+        return _media_windows(data, length, stride)
+    if length < 2 or length % 1 or stride % 1:
+        raise InputError("For signals, window and stride are whole steps, and window is 2 or more.")
+    by_step, window = data.items.form == "table", int(length)
     items, rows = _split_table(data, layout.inputs) if by_step else (data.items, [])
     signals = recordings(items)
     if len(items.shape) == 1 and items.shape[0] < min(window, 16) <= len(items):
@@ -84,7 +109,7 @@ def windows(data: Dataset, layout: Layout) -> Dataset:
             "recording as (1, channels, steps)."
         )
     ratios = stretching(items, usual_period(items) if layout.period is None else layout.period)
-    spans = _spans(signals, ratios, window, layout.stride or window)
+    spans = _spans(signals, ratios, window, int(stride))
     owners = np.array([owner for owner, _, _ in spans])
     cut = [signals[owner][:, start:end] for owner, start, end in spans]
     if by_step:

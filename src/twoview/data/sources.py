@@ -16,6 +16,7 @@ from twoview.data.folders import Folder
 from twoview.data.items import Dataset, Items, Layout, find_columns
 from twoview.data.joining import aligned
 from twoview.data.labels import keys_from, labels_from, one_each
+from twoview.data.media import MEDIA, media_in
 from twoview.errors import InputError, some
 from twoview.options import Names, Reading
 
@@ -71,7 +72,10 @@ def _from_table(items: Items, reading: Reading, layout: Layout) -> Dataset:
     if both := set(first) & set(second):
         raise InputError(f"{some(both)} cannot be in both views: a model would only copy it.")
     taken = {*second, *roles.values()}
-    if "id" in roles and cells.meaning(table[roles["id"]][:100], "") == "picture":
+    if "id" in roles and (
+        cells.meaning(ids := table[roles["id"]][:100], "") == "picture"
+        or whole_cells.holds_media(ids, items.root)
+    ):
         taken.remove(roles["id"])  # A path is both the id and the item
     rest = [name for name in names if name not in taken]
 
@@ -113,6 +117,7 @@ def _stacked(source: Any, layout: Layout) -> Any:
     is_tensor = not getattr(source, "is_nested", True)
     is_array = is_tensor or (isinstance(source, np.ndarray) and source.dtype.kind in "biuf")
     is_one = is_array and layout.is_one and layout.is_one(tuple(source.shape))
+    is_one = is_one or bool(is_array and layout.sample_rate and source.ndim == 1)
     return source[None] if is_one else source
 
 
@@ -179,6 +184,15 @@ def _from_numpy(path: Path, reading: Reading, layout: Layout, whole: bool) -> It
 
 def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
     """The source in one piece if `whole`, or else in parts of bounded size."""
+    rate = layout.sample_rate if reading.sample_rate is None else reading.sample_rate
+    for part in _parts(source, reading, replace(layout, sample_rate=rate), whole):
+        items = part.items
+        if rate is not None and items.form in ("array", "arrays"):
+            items = media_in(items.values, rate, first_row=items.first_row) or items
+        yield replace(part, items=items)
+
+
+def _parts(source: object, reading: Reading, layout: Layout, whole: bool) -> Iterator[Dataset]:
     if not isinstance(source, str | os.PathLike):
         yield _from_object(_stacked(source, layout), reading, layout)
         return
@@ -188,6 +202,12 @@ def parts_of(source: object, reading: Reading, layout: Layout, whole: bool) -> I
         yield from _from_folder(path, reading, layout, whole)
     elif suffix in paths.PICTURES:
         yield Dataset(Items("pictures", [path]), [paths.printable(path.name)], numbered=False)
+    elif (content := paths.CONTENTS.get(suffix)) in MEDIA:
+        yield Dataset(
+            Items("media", [MEDIA[content].of_file(path)]),
+            [paths.printable(path.name)],
+            numbered=False,
+        )
     elif suffix in (".npy", ".npz"):
         yield from _from_numpy(path, reading, layout, whole)
     elif suffix in paths.TABLES:

@@ -1,4 +1,4 @@
-"""Cells that are whole items: arrays, and paths of texts or recordings.
+"""Cells that are whole items: arrays, and paths of texts or recordings, and media.
 
 Pictures stay in their table, since a caption may stand beside them.
 """
@@ -16,6 +16,7 @@ from twoview.data.arrays import items_from
 from twoview.data.columns import meanings
 from twoview.data.folders import items_in
 from twoview.data.items import Items, Layout
+from twoview.data.media import MEDIA, media_in, medium_of
 from twoview.errors import InputError, some
 
 
@@ -26,7 +27,8 @@ def _files(texts: list[str], root: Path, where: str, encoding: str, channels: li
     if odd := [t for t, c in zip(texts, contents, strict=True) if c is None or c != contents[0]]:
         raise InputError(
             f"{where} holds paths of files that twoview cannot read, such as {some(odd[:3])}: give "
-            "pictures, texts or numeric tables, all of one sort; or name other --columns."
+            f"pictures, texts, {', '.join(MEDIA)} or numeric tables, all of one sort; "
+            "or name other --columns."
         )
     if missing := [text for text in texts if not paths.is_file(root, text)]:
         raise InputError(
@@ -45,6 +47,33 @@ def _are_files(column: cell_types.Column, root: Path) -> bool:
     return paths.are_paths(sample, root) or all("/" in t and paths.is_file(root, t) for t in sample)
 
 
+def holds_media(column: cell_types.Column, root: Path) -> bool:
+    """Paths of files count only if those exist, since names alone may be mere ids."""
+    first = next(iter(column[:50].drop_null()), None)
+    cell = None if first is None or cell_types.depth(column.type) else first.as_py()
+    if isinstance(cell, str):
+        return paths.CONTENTS.get(paths.suffix_of(cell.strip())) in MEDIA and paths.is_file(
+            root, cell
+        )
+    return medium_of(cell) is not None
+
+
+def _media(items: Items, names: list[str], encoding: str) -> Items:
+    if len(names) > 1:
+        raise InputError(
+            f"The columns {some(names)} all hold items: choose with --columns, and "
+            "--pair-columns for a second view."
+        )
+    found, where = items.values[names[0]].to_pylist(), f"Column {names[0]!r}"
+    if others := [name for name in items.columns if name != names[0]]:
+        warnings.warn(
+            f"Read the items from {some(names)}, and left out {some(others)}.", stacklevel=2
+        )
+    read = media_in(found, root=items.root, first_row=items.first_row)
+    read = read or _files([cell or "" for cell in found], items.root, where, encoding, [])
+    return replace(read, first_row=items.first_row)
+
+
 def _arrays(items: Items, names: list[str]) -> Items:
     """Several columns of lists are a signal's channels."""
     found = [cell_types.arrays_in(items.values[n], n, items.first_row) for n in names]
@@ -60,8 +89,13 @@ def _arrays(items: Items, names: list[str]) -> Items:
 
 def _from_table(items: Items, layout: Layout, encoding: str) -> Items:
     table, signals = items.values, layout.kind == "signal"
+    names = [name for name in items.columns[:200] if holds_media(table[name], items.root)]
+    if names and layout.kind not in ("text", "image"):
+        return _media(items, names, encoding)
     lists = [field.name for field in table.schema if cell_types.depth(field.type)]
-    if not signals and all(cell_types.vector_length(table[name]) for name in lists):
+    if not (signals or layout.sample_rate) and all(
+        cell_types.vector_length(table[name]) for name in lists
+    ):
         lists = []
     names = lists or [n for n in items.columns[:200] if _are_files(table[n], items.root)]
     if not names or (len(names) > 1 and not lists):

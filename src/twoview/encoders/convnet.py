@@ -11,7 +11,7 @@ from twoview.encoders.base import Encoder, Group, settle_batch_norm, trainable
 PATCH, DIRECTIONS = 4, 16
 
 
-class _Orthogonal(Encoder):
+class Orthogonal(Encoder):
     """Filters that feed a batch norm take orthogonalised steps, which learn faster than Adam's."""
 
     rate, head_rate = 0.1, 5e-3
@@ -31,7 +31,7 @@ def _quadrants(maps: Tensor) -> Tensor:
     return functional.avg_pool2d(maps, size, stride).flatten(1)
 
 
-class PictureNet(_Orthogonal):
+class PictureNet(Orthogonal):
     """A frozen layer that whitens patches, then 3×3 convolutions that double in width."""
 
     most_dimensions = 1024
@@ -86,7 +86,7 @@ class PictureNet(_Orthogonal):
         )
 
 
-class SignalNet(_Orthogonal):
+class SignalNet(Orthogonal):
     """Strided convolutions, pooled over time, so any length will do."""
 
     def __init__(self, channels: int, widths: list[int]) -> None:

@@ -1,7 +1,7 @@
 """The default's frozen encoders, run straight from their published checkpoints.
 
 Importing transformers takes longer than most commands do, and its names for weights change. These
-two networks are small, and the tests check them against that library.
+networks are small, and the tests check them against that library.
 """
 
 from itertools import groupby
@@ -20,12 +20,16 @@ class FrozenNetwork(nn.Module):
 
     width: int
 
-    def __init__(self, weights: Weights, head_width: int, epsilon: float) -> None:
+    def __init__(
+        self, weights: Weights, head_width: int, epsilon: float, prefix: str = "encoder.layer."
+    ) -> None:
         super().__init__()
         for name, weight in weights.items():
             self.register_parameter(name.replace(".", "-"), nn.Parameter(weight, False))
-        layers = {name.split(".")[2] for name in weights if name.startswith("encoder.layer.")}
-        self.layers = [f"encoder.layer.{at}." for at in range(len(layers))]
+        layers = {
+            name.removeprefix(prefix).split(".")[0] for name in weights if name.startswith(prefix)
+        }
+        self.layers = [f"{prefix}{at}." for at in range(len(layers))]
         self.head_width, self.epsilon = head_width, epsilon
 
     def checkpoint(self) -> Weights:

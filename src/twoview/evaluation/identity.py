@@ -93,7 +93,7 @@ def identify(source: Source, rows: Rows) -> Identities:
     ids = np.array(data.ids, object) if data.recordings is None else None
     keys = data.groups, data.same, data.recordings, None, ids
     names = np.stack([_hashed(each, rows) for each in keys], 1)
-    if data.recordings is not None:
+    if data.recordings is not None and data.items.form == "arrays":
         anchors = [_anchor(data.items.values[row]) for row in rows]
         names[:, ANCHOR] = hashes(anchors) * np.array(anchors, object).astype(bool)
     return Identities(

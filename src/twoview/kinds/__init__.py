@@ -2,6 +2,7 @@
 
 from twoview.data.items import Items
 from twoview.errors import InputError, choose
+from twoview.kinds.audio.kind import Audio
 from twoview.kinds.base import AnyKind, Request
 from twoview.kinds.image.kind import Image
 from twoview.kinds.image.pretrained import PretrainedImage
@@ -13,6 +14,7 @@ from twoview.kinds.text.pretrained import PretrainedText
 
 # By the name under which a run saves them. The first that claims the data gets it.
 KINDS: dict[str, type[AnyKind]] = {
+    "audio": Audio,
     "pretrained image": PretrainedImage,
     "image": Image,
     "pretrained text": PretrainedText,

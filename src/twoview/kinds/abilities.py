@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     lines: Floats | None = None  # (channels, steps), standardised
     names: Sequence[str] = ()  # Of the lines
     cells: Sequence[tuple[str, str]] = ()  # A row's, each with its column's name
+    sound: bytes = b""  # An MP3 file
 
 
 @runtime_checkable
@@ -39,6 +40,12 @@ class ShowsWhole(Protocol):
 
     def whole(self, item: Items, side: int) -> Sample:
         """One item as it was given, less the detail that `side` pixels cannot show."""
+
+
+@runtime_checkable
+class Plays(Protocol):
+    def sound(self, item: Items, seconds: float) -> bytes:
+        """One item's first seconds, as an MP3 file."""
 
 
 @runtime_checkable

@@ -59,6 +59,7 @@ class Api:
             "lines": [] if sample.lines is None else sample.lines.astype(float).round(2).tolist(),
             "names": sample.names,
             "picture": sample.picture is not None,
+            "sound": self.session.plays,
         }
 
     def state(self, given: Json) -> Json:
@@ -147,6 +148,9 @@ class Api:
         content = png_encode(np.ascontiguousarray(picture), level=1)
         return Response(bytes(content), media_type="image/png")
 
+    def sound(self, given: Json) -> Response:
+        return Response(self.session.sound(given["id"]), media_type="audio/mpeg")
+
     def predictions(self, given: Json) -> Response:
         return _table(self.session.predictions())
 
@@ -194,6 +198,6 @@ def application(background: Background, secret: str) -> ASGIApp:
     routes = [
         *_static(),
         *(_route(work, "POST") for work in (*posts, api.grid)),
-        *(_route(work, "GET") for work in (api.picture, api.predictions, api.labels)),
+        *(_route(work, "GET") for work in (api.picture, api.sound, api.predictions, api.labels)),
     ]
     return Guard(Starlette(routes=[Mount(f"/{secret}", routes=routes)]), secret)

@@ -1,5 +1,6 @@
 """What the page is made from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from twoview.data.items import pick
 from twoview.evaluation.comparison import Comparison
 from twoview.evaluation.splits import Splits, Versions
 from twoview.evaluation.verdict import Verdict
-from twoview.kinds.abilities import Sample, Shows, Summarises
+from twoview.kinds.abilities import Plays, Sample, Shows, Summarises
 from twoview.labelling.accuracy import Accuracy
 from twoview.labelling.classifier import Classifier, named
 from twoview.pairs import Source
@@ -19,6 +20,7 @@ from twoview.representations.contrastive import EMBEDDING, SharedSpace, Towers
 from twoview.training.monitor import History
 
 MAPPED, SHOWN, LONGEST_TEXT, THUMBNAIL = 400, 5, 240, 64
+HEARD = 5  # Seconds
 MOST_TOPICS_SHOWN, LOADINGS = 12, 8
 
 
@@ -93,6 +95,14 @@ def _sample(source: Source, row: int, side: int = 0, key: int | None = None) -> 
     return sample._replace(picture=sample.picture[::step, ::step].copy())
 
 
+def _heard(source: Source, row: int, side: int = 0) -> Sample:
+    """With its sound, if it has one. The map's items go without, to keep the page small."""
+    sample, kind = _sample(source, row, side), source.kinds[side]
+    if not isinstance(kind, Plays):
+        return sample
+    return sample._replace(sound=kind.sound(source.data.sides[side].take(np.array([row])), HEARD))
+
+
 def _name(topic: Topic) -> str:
     words = topic.words.split(", ")[0].split()[:3]
     return f"{topic.number}: {' '.join(words)}" if words else f"Topic {topic.number}"
@@ -116,12 +126,12 @@ def _views(source: Source, rows: Rows, paired: bool) -> list[list[Sample]]:
     rng = np.random.default_rng(0)
     rows = rng.permutation(rows)[:SHOWN]
     if paired:
-        return [[_sample(source, row, side) for side in (0, 1)] for row in rows if source.kinds[1:]]
+        return [[_heard(source, row, side) for side in (0, 1)] for row in rows if source.kinds[1:]]
     if source.kinds[0].views in ("none", "custom"):
         return []
     keys = (2 * rng.integers(1 << 62, size=len(rows))).tolist()
     return [
-        [_sample(source, row, 0, k) for k in (None, key, key + 1)]
+        [_heard(source, row), *(_sample(source, row, 0, k) for k in (key, key + 1))]
         for row, key in zip(rows, keys, strict=True)
     ]
 
@@ -170,9 +180,9 @@ def gather(
     """`contents` are those of these rows, which are some of `count` items."""
     data, model = source.data.take(rows), run.model
 
-    def item(at: int, remark: str = "") -> Item:
+    def item(at: int, remark: str = "", show: Callable[[Source, int], Sample] = _heard) -> Item:
         label = data.labels.shown(at) if data.labels else ""
-        return Item(data.ids[at], label + remark, _sample(source, rows[at]))
+        return Item(data.ids[at], label + remark, show(source, rows[at]))
 
     def likely(at: int) -> str:
         [label] = named(
@@ -196,7 +206,7 @@ def gather(
         "Labels that look wrong": (len(suspects), [[item(at, likely(at))] for at in suspects[:6]]),
     }
     mapped = pick(len(rows), MAPPED)
-    shown = [*map(item, mapped)]
+    shown = [item(at, show=_sample) for at in mapped]
     by_class = bool(data.labels and data.labels.classes) and 2 * sum(
         bool(one.label) for one in shown
     ) > len(shown)

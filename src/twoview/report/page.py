@@ -21,13 +21,14 @@ TITLES = {
 }
 
 
+def _base64(content: bytes | bytearray) -> str:
+    return base64.b64encode(content).decode()
+
+
 def _address(picture: Array) -> str:
     from imagecodecs import png_encode
 
-    return (
-        "data:image/png;base64,"
-        + base64.b64encode(png_encode(np.ascontiguousarray(picture))).decode()
-    )
+    return f"data:image/png;base64,{_base64(png_encode(np.ascontiguousarray(picture)))}"
 
 
 def _points(lines: Floats) -> list[str]:
@@ -78,7 +79,7 @@ def _next_step(evidence: Evidence) -> str:
 
 def render(evidence: Evidence) -> str:
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"address": _address, "points": _points}
+    environment.filters |= {"address": _address, "base64": _base64, "points": _points}
     places = _layout(unit(evidence.vectors - evidence.vectors.mean(0))).round(1)
     common = Counter(filter(None, evidence.groups)).most_common()
     return environment.from_string(

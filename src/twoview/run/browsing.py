@@ -32,7 +32,7 @@ MOST_COLUMNS = 50
 
 def _shown(kind: AnyKind, items: Items) -> Columns:
     """A column by which a person recognises each item, where there is one."""
-    if items.form == "pictures":
+    if items.form == "pictures" or (items.form == "media" and len(items) and items.values[0].path):
         return {"path": [*map(printable, items.values)]}
     if not isinstance(kind, Shows) or not len(items):
         return {}

@@ -55,8 +55,9 @@ def _say(options: Options, *lines: object, result: bool = False) -> None:
 
 def read_for_fit(given: Given, options: Options) -> Dataset:
     options = all_options.checked(options)
-    kind = "signal" if options.window else options.kind
-    data = load(given, Layout({}, kind, options.window, options.stride, target=options.target))
+    kind = "signal" if options.window and options.kind == "auto" else options.kind
+    layout = Layout({}, kind, options.window, options.stride, target=options.target)
+    data = load(given, replace(layout, sample_rate=options.sample_rate))
     if len(data) < 2:
         raise InputError(f"Contrast needs at least 2 items, and there is {len(data)} (1 sample).")
     return shaping.captioned(data) if options.kind == "auto" else data

@@ -13,7 +13,7 @@ from twoview.aliases import Rows
 from twoview.data.items import Dataset, pick
 from twoview.data.labels import Class, class_key
 from twoview.errors import InputError
-from twoview.kinds.abilities import Sample
+from twoview.kinds.abilities import Plays, Sample
 from twoview.labelling.accuracy import Accuracy
 from twoview.labelling.classifier import named
 from twoview.report.evidence import Topic
@@ -86,6 +86,16 @@ class Labelling(LabelEditor):
         """The item as a person sees it, with the detail that `side` pixels can show."""
         items = self.state.data.items.take(np.array([self.row(name)]))
         return browsing.whole(self._run.kinds[0], items, side)
+
+    @property
+    def plays(self) -> bool:
+        return isinstance(self._run.kinds[0], Plays)
+
+    def sound(self, name: str, seconds: float = 60) -> bytes:
+        """The item's first seconds as an MP3 file, if its kind `plays`."""
+        if not isinstance(kind := self._run.kinds[0], Plays):
+            raise InputError("These items have no sound.")
+        return kind.sound(self.state.data.items.take(np.array([self.row(name)])), seconds)
 
     def relearn(self) -> None:
         """Renew the guesses for the pool from the labels as they are now."""

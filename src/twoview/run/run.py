@@ -14,6 +14,7 @@ from twoview.data.items import Dataset, Items, Layout, pick
 from twoview.data.kept_labels import KeptLabels
 from twoview.data.label_account import account, guess, note_new_classes
 from twoview.data.labels import Class, Labels
+from twoview.data.media import MEDIA
 from twoview.data.placing import Places
 from twoview.data.reading import Given, label_among, load, load_parts
 from twoview.data.sources import Roles
@@ -135,10 +136,12 @@ class Run:
         kind, options = self.kinds[side if self.model.paired else 0], self.setup.options
         is_one = kind.is_one if isinstance(kind, Stacks) else None
         layout = Layout(roles, kind.name, inputs=kind.inputs, is_one=is_one, target=self.target)
-        if not isinstance(kind, HasChannels):
-            return layout
         cut = {name: options[name] for name in ("window", "stride")}
-        return replace(layout, inputs=kind.channels, period=kind.period, **cut)
+        if isinstance(kind, HasChannels):
+            return replace(layout, inputs=kind.channels, period=kind.period, **cut)
+        if any(medium.kind == kind.name for medium in MEDIA.values()):
+            return replace(layout, sample_rate=options.get("sample_rate"), **cut)
+        return layout
 
     def read(self, given: Given, side: int = 0) -> Dataset:
         """As the training data was read: with its columns' roles, its windows and its pairs."""

@@ -43,8 +43,9 @@ def _name(given: object) -> str:
 
 def _requests(data: Dataset, options: Options, chosen: type[Objective], gpu: bool) -> list[Request]:
     pairs = options.epochs and options.epochs * len(data)
+    is_cut = options.window and data.items.form != "media"
     first = Request(
-        kind="signal" if options.window and options.kind == "auto" else options.kind,
+        kind="signal" if is_cut and options.kind == "auto" else options.kind,
         encoder=_name(options.encoder),
         views=_name(options.views),
         image_size=options.image_size,

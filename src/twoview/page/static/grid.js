@@ -104,6 +104,7 @@ function caption({ id, likelier }) {
 
 export const grid = {
   target: () => cards[chosen]?.id,
+  node: () => cards[chosen]?.node,
   likelier: () => cards[chosen]?.likelier,
   watched: () => cards.slice(Math.max(chosen - 100, 0), chosen + 100).map((card) => card.id),
   draw() {

@@ -5,7 +5,7 @@ import { $, tell } from "./dom.js";
 import { grid } from "./grid.js";
 import { drawProgress } from "./progress.js";
 import { Gone, change, pending, redraw, store, update } from "./server.js";
-import { enlarge } from "./show.js";
+import { enlarge, play } from "./show.js";
 import { stage } from "./stage.js";
 
 const tabs = [...document.querySelectorAll("[data-view]")];
@@ -54,7 +54,7 @@ const ACTIONS = {
   Enter: accept,
   Delete: () => give(""),
   Backspace: () => give(""),
-  " ": () => active().target() && enlarge(active().target()),
+  " ": () => play(active().node()) || (active().target() && enlarge(active().target())),
   "/": () => $("name").focus(),
   "=": alike,
   "[": () => turn(-1),

@@ -1,4 +1,4 @@
-// An item from the parts that its kind supplies: a picture, lines, cells and a text.
+// An item from the parts that its kind supplies: a picture, a sound, lines, cells and a text.
 
 import { $, make } from "./dom.js";
 import { ask } from "./server.js";
@@ -23,15 +23,27 @@ function picture(id, side) {
 }
 
 export function show({ id, text, cells = [], lines = [], names = [], ...has }, side) {
+  const preload = side > 256 ? "auto" : "none";
   const row = ([name, cell]) => make("tr", {}, make("th", {}, name), make("td", {}, cell));
   return make(
     "div",
     { className: "shown" },
     has.picture && picture(id, side),
+    has.sound && make("audio", { src: `sound?${new URLSearchParams({ id })}`, controls: true, preload }),
     ...lines.map((values, at) => lane(values, names[at] ?? `channel ${at + 1}`)),
     cells.length > 0 && make("table", {}, ...cells.map(row)),
     text && make("div", { className: "text", dir: "auto" }, text),
   );
+}
+
+// Gives whether there was a sound. Before the first key or click, the browser refuses to play.
+export function play(node) {
+  const sound = node?.querySelector("audio");
+  if (!sound) return false;
+  document.querySelectorAll("audio").forEach((other) => other.pause());
+  sound.currentTime = 0;
+  sound.play().catch(() => {});
+  return true;
 }
 
 export async function enlarge(id) {

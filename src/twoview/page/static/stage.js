@@ -2,7 +2,7 @@
 
 import { $, make, percent } from "./dom.js";
 import { ask, change, give, labelOf, pending, redraw, store, update } from "./server.js";
-import { enlarge, show } from "./show.js";
+import { enlarge, play, show } from "./show.js";
 
 const AHEAD = 8;
 const nodes = new Map(); // By id
@@ -63,6 +63,7 @@ function draw() {
   if ($("item").firstChild !== node) {
     $("item").replaceChildren(node);
     $("item").scrollTop = 0;
+    play(node);
   }
   $("item").dataset.id = stage.target() ?? "";
   const [label, [guess, chance]] = [labelOf(id), store.known.get(id)?.guesses[0] ?? []];
@@ -84,6 +85,7 @@ export const stage = {
   draw,
   // An item that is still loading has not been seen, and so cannot be labelled.
   target: () => (nodes.has(current[mode]) ? current[mode] : null),
+  node: () => $("item"),
   watched: () => Object.values(current).filter(Boolean),
   open(view) {
     mode = view;
