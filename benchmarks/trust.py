@@ -55,6 +55,20 @@ def calibration_error(confidence, right):
 
 
 def calibration(name, model, pool, labels, test, truth, y):
+    """On the journey's three draws of nine tenths of the pool, and on the whole of it."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(3):
+        rows = np.sort(rng.permutation(len(pool))[: len(pool) * 9 // 10])
+        some, own = taken(pool, rows), labels[rows]
+        found.append(
+            calibrated(model, some, own, test, truth, labelled_in_rounds(model, some, own))
+        )
+    means = {key: np.mean([one[key] for one in found]) for key in found[0]}
+    show(f"{name}, calibration", **means, worst=max(one["error"] for one in found))
+    show(f"{name}, with the whole pool", **calibrated(model, pool, labels, test, truth, y))
+
+
+def calibrated(model, pool, labels, test, truth, y):
     ours, rows = checked(model, pool, labels, y)
     found, (known, new) = ours.predict_with_confidence(test), frozen(model, pool, test)
     right, errors = found.labels == truth, {}
@@ -69,8 +83,7 @@ def calibration(name, model, pool, labels, test, truth, y):
         errors[method] = calibration_error(
             chances.max(1), peer.classes_[chances.argmax(1)] == truth
         )
-    show(
-        f"{name}, calibration",
+    return dict(
         error=calibration_error(found.confidence, right),
         **errors,
         accuracy=100 * right.mean(),

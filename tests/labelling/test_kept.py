@@ -259,5 +259,10 @@ def test_a_content_hash_depends_on_the_item_alone(tmp_path, rng):
     frame.to_csv(tmp_path / "x.csv", index=False)
     assert hashes(X) == hashes(frame) == hashes(tmp_path / "x.csv") and len({*hashes(X)}) == 30
     assert hashes(["1.50", "two words"]) == hashes(["1.5"]) + hashes({"text": [" two words"]})
+    (tmp_path / "a.csv").write_text("price,day,town\n1200.5,2024-03-05,Köln\n,2024-12-01,Oslo\n")
+    (tmp_path / "b.csv").write_text(
+        "price;day;town\n1.200,50 €;5.3.2024;KÖLN\nn/a;01.12.2024;oslo \n"
+    )
+    assert hashes(tmp_path / "a.csv") == hashes(tmp_path / "b.csv")
     # Part of the run format
     assert hashes({"a": [1.5], "b": ["x"]}) == [10780011833469567124]

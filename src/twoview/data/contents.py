@@ -3,6 +3,7 @@
 Kept labels name their items by it, so how it is computed is part of the run format.
 """
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,11 @@ from twoview.data import cells, paths
 from twoview.data.cell_types import Column, is_numeric, is_single
 from twoview.data.items import Items, find_columns
 from twoview.data.media import Medium
+from twoview.data.numerals import MISSING, number
 
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T][\d:.]+Z?)?")
+LONGEST_VALUE = 40  # Characters. A longer cell is prose, whose spelling counts
 _BLANK = np.uint64(xxhash.xxh3_64_intdigest(b""))
 
 
@@ -32,26 +36,34 @@ def _of_numbers(values: Array) -> Keys:
     return np.where(np.isnan(values), _BLANK, values.view(np.uint32))
 
 
-def _text(text: str, root: Path) -> bytes:
-    """Two tables may list the same names of other files."""
-    if text.lower().endswith(paths.PICTURES):
+def _of_text(text: str, items: Items) -> np.uint64:
+    """In a spelling that survives a spreadsheet."""
+    content = text.replace("\r", "")
+    if text.lower().endswith(paths.PICTURES):  # Two tables may list the same names of other files
         with suppress(OSError):
-            return Path(paths.located(root, text)).read_bytes()
-    return text.replace("\r", "").encode()
+            return np.uint64(xxhash.xxh3_64_intdigest(paths.located(items.root, text).read_bytes()))
+    elif len(text) <= LONGEST_VALUE:
+        if (content := cells.category_key(text)) in MISSING:
+            return _BLANK
+        if not np.isnan(value := number(text, items.decimal or ".")):
+            return np.uint64(_of_numbers(np.array([value]))[0])
+        if _DATE.fullmatch(text):  # Whichever comes first, the day or the month
+            content = str(sorted(filter(None, map(int, re.findall(r"\d+", text)))))
+    return np.uint64(xxhash.xxh3_64_intdigest(content.encode()))
 
 
-def _of_cells(column: Column, root: Path) -> Keys:
+def _of_cells(column: Column, items: Items) -> Keys:
     if is_numeric(column.type):
         return _of_numbers(cells.numbers(column, "", "."))
     if not is_single(column.type):
         return _hashed(repr(cell).encode() for cell in column.to_pylist())
     texts = pc.utf8_trim_whitespace(cells.strings(column))
-    plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
+    plain = pc.match_substring_regex(texts, r"^-?\d+$" if items.decimal == "," else _PLAIN_NUMBER)
     found, is_number = np.empty(len(texts), np.uint64), np.asarray(plain)
     found[is_number] = _of_numbers(cells.numbers(texts.filter(plain), "", "."))
     if not is_number.all():
         others, codes = cells.distinct(texts.filter(pc.invert(plain)))
-        found[~is_number] = _hashed(_text(text, root) for text in others)[codes]
+        found[~is_number] = np.array([_of_text(text, items) for text in others])[codes]
     return found
 
 
@@ -70,9 +82,9 @@ def content_hashes(items: Items, columns: list[str]) -> Keys:
     """Of a table, only these columns count."""
     if items.form == "table":
         chosen = [items.values[name] for name in find_columns(items.columns, columns)]
-        return _hashed(np.stack([_of_cells(column, items.root) for column in chosen], 1))
+        return _hashed(np.stack([_of_cells(column, items) for column in chosen], 1))
     if items.form == "texts":
-        return _hashed(_of_cells(items.values, items.root)[:, None])
+        return _hashed(_of_cells(items.values, items)[:, None])
     if items.form == "array":
         parts = (items.values[at : at + 256] for at in range(0, len(items), 256))
         return _hashed(row for part in parts for row in _of_numbers(part).reshape(len(part), -1))

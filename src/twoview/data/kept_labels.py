@@ -14,6 +14,8 @@ from typing import NamedTuple, cast, get_args
 import xxhash
 from filelock import FileLock
 
+from twoview.data.cells import name_key
+from twoview.data.delimited import delimited
 from twoview.data.writing import guarded, unguarded, write_durably
 from twoview.errors import InputError
 from twoview.options import Target
@@ -55,20 +57,21 @@ def _entry(row: Mapping[str, str]) -> Entry:
 
 
 def _read(path: Path) -> tuple[dict[Key, Entry], Target]:
-    if not path.exists():
+    if not path.exists() or not path.stat().st_size:
         return {}, "auto"
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # For the names of a wide table
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file, restval="")
-        try:
-            rows = [(row["target"], _entry(row)) for row in reader if any(row.values())]
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8: save it again as CSV UTF-8.") from None
-        except (KeyError, ValueError, csv.Error):
-            raise InputError(
-                f"Line {reader.line_num} of {path} cannot be understood. It needs the columns "
-                f"{', '.join(_HEADER)}, with commas between them: edit only labels there."
-            ) from None
+    records = (row for part in delimited(path, "utf-8", False) for row in part.values.to_pylist())
+    cells = (
+        {name_key(name): (cell or "").strip() for name, cell in row.items()} for row in records
+    )
+    try:
+        rows = [(row["target"], _entry(row)) for row in cells if any(row.values())]
+    except InputError:
+        raise
+    except (KeyError, ValueError):
+        raise InputError(
+            f"{path} needs the columns {', '.join(_HEADER)}, and each row its content's hash: "
+            "edit only the labels there, and give further ones with --labels."
+        ) from None
     target = rows[0][0] if rows and rows[0][0] in get_args(Target) else "auto"
     lists = {f"h{entry.content:016x}": entry.columns for _, entry in rows if entry.source == _LIST}
     entries = (e._replace(columns=lists.get(e.columns, e.columns)) for _, e in rows)
@@ -86,7 +89,7 @@ def _write(path: Path, entries: Collection[Entry], target: Target) -> None:
         # The letter keeps a spreadsheet from reading the hash as a number.
         row = name, label, source, str(check).lower(), target, f"h{content:016x}", columns
         writer.writerow(map(guarded, row))
-    write_durably(path, text.getvalue().encode("utf-8-sig", "replace"))
+    write_durably(path, text.getvalue().replace("\0", "").encode("utf-8-sig", "replace"))
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

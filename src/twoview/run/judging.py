@@ -16,6 +16,7 @@ from twoview.representations.pretrained import pretrained_in
 from twoview.run import blending
 from twoview.run.classifying import classifier
 from twoview.run.label_checks import usable_labels
+from twoview.run.predicting import conclude, keep_predictor
 from twoview.run.run import Run
 from twoview.training.job import Job
 
@@ -47,7 +48,7 @@ def _comparison(run: Run, job: Job, pool: Rows | None) -> Comparison | str:
         job.source, rows, job.affordable(500), training_data=True, pool=pool
     )
     others = pick(len(data), job.affordable(SPREAD_OVER)) if pool is None else pool
-    run.keep(classifier(embedding, job.source, found, others), data, run.kept)
+    keep_predictor(run, classifier(embedding, job.source, found, others), data, run.kept)
     return found
 
 
@@ -97,4 +98,4 @@ def judge(
             f"adds much: fit with {way}."
         )
     rows = pick(len(job.source.data), max(job.affordable(2000), 100)) if pool is None else pool
-    run.conclude(result, job.source.data, job.source, rows, compared, report and not run.stopped)
+    conclude(run, result, job.source.data, job.source, rows, compared, report and not run.stopped)

@@ -74,6 +74,14 @@ def without_folders(places: Places, labelled: bool) -> Places:
     )
 
 
+def note_missing(wanted: Iterable[Entry], placed: Mapping[int, Entry]) -> None:
+    if missing := sum(bool(e.label) for e in wanted) - sum(bool(e.label) for e in placed.values()):
+        message = (
+            f"{missing:,} of the run's labels are for items that are edited or not in this data."
+        )
+        warnings.warn(f"{message} They stay in the run, unused.", stacklevel=2)
+
+
 def so_far(
     kept: KeptLabels, places: Places, labelled: bool, classes: list[Class] | None, target: Target
 ) -> SoFar:
@@ -84,8 +92,9 @@ def so_far(
     """
     data, own = places.data, places.data.labels
     replaced = labelled or (own is not None and not _are_folders(data, labelled))
-    wanted = (e for e in kept.entries.values() if e.check or e.source != GIVEN or not replaced)
-    if not (placed := places.of(wanted)):
+    wanted = [e for e in kept.entries.values() if e.check or e.source != GIVEN or not replaced]
+    note_missing(wanted, placed := places.of(wanted))
+    if not placed:
         return SoFar(data, own)
     drawn = np.zeros(len(data), bool)
     drawn[[row for row, entry in placed.items() if entry.check]] = True

@@ -1,7 +1,6 @@
 """Labelling one dataset with a run: everything that the page does, for Python callers too."""
 
 import threading
-import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +16,11 @@ from twoview.kinds.abilities import Plays, Sample
 from twoview.labelling.accuracy import Accuracy
 from twoview.labelling.classifier import named
 from twoview.report.evidence import Topic
-from twoview.run import blending, browsing, exploring, saving
+from twoview.run import blending, browsing, exploring, keeping, predicting, saving
 from twoview.run.editing import LabelEditor, State
 from twoview.run.guessing import Guesser, Guesses
-from twoview.run.run import Learned, Run
+from twoview.run.predicting import Learned
+from twoview.run.run import Run
 
 RECENT = 10  # Labels, over which the predictions' change is measured
 MOST_GUESSES = 5
@@ -54,9 +54,7 @@ class Labelling(LabelEditor):
         self._unsure: tuple[Learned, Rows] | None = None
         self._saved = run.basis.digest
         self._assessing = threading.RLock()
-        if missing := len(self.state.kept.labelled) - sum(self.counts().values()):
-            message = f"{missing:,} of the run's labels are for items that this data lacks."
-            warnings.warn(f"{message} They stay in the run, unused.", stacklevel=2)
+        keeping.note_missing(self.state.kept.labelled, self.state.placed)
 
     def _pool_rows(self, state: State) -> Rows:
         labels = state.data.labels
@@ -159,15 +157,15 @@ class Labelling(LabelEditor):
                 return None
             if before and before.state.kept.digest == state.kept.digest:
                 return before.learned
-            learned, guesser = self._run.learn(state.data), self._guesser
+            learned, guesser = predicting.learn(self._run, state.data), self._guesser
             if len(np.setdiff1d(rows := self._pool_rows(state), guesser.rows)):
                 guesser = Guesser.of(guesser.embedding, state.data, rows)
             self._guesser, self._assessed = (
                 guesser.like(learned.classifier),
                 _Assessed(state, learned),
             )
-            if self._run.supersedes(state.data.labels):
-                self._run.keep(learned.classifier, state.data, state.kept)
+            if predicting.supersedes(self._run, state.data.labels):
+                predicting.keep_predictor(self._run, learned.classifier, state.data, state.kept)
             return learned
 
     def _classifier(self) -> Learned:
@@ -241,10 +239,10 @@ class Labelling(LabelEditor):
         with self._assessing:
             if not (learned := self.assess()) or not self._assessed or not learned.data.labels:
                 return False
-            if not self._run.supersedes(learned.data.labels):
+            if not predicting.supersedes(self._run, learned.data.labels):
                 return False
             if (kept := self._assessed.state.kept).digest != self._saved:
-                self._run.adopt(learned, kept)
+                predicting.adopt(self._run, learned, kept)
                 if self._folder:
                     saving.save(self._run, self._folder, update=True)
                 self._saved = kept.digest

@@ -1,10 +1,8 @@
 """The fitted thing. Every command and the estimator call its methods, and add nothing to them."""
 
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +10,17 @@ from twoview.aliases import Floats, Json, Rows
 from twoview.data.cells import name_key
 from twoview.data.items import Dataset, Items, Layout, pick
 from twoview.data.kept_labels import KeptLabels
-from twoview.data.label_account import account, guess, note_new_classes
-from twoview.data.labels import Class, Labels
+from twoview.data.label_account import note_new_classes
+from twoview.data.labels import Class
 from twoview.data.media import MEDIA
 from twoview.data.placing import Places
-from twoview.data.reading import Given, label_among, load, load_parts
+from twoview.data.reading import Given, load, load_parts
 from twoview.data.sources import Roles
 from twoview.data.writing import Part
 from twoview.errors import InputError
 from twoview.evaluation.comparison import Comparison, Subject
 from twoview.evaluation.scoring import TrainingRecord
-from twoview.evaluation.verdict import Method, Verdict, rescored
+from twoview.evaluation.verdict import Method, Verdict
 from twoview.kinds.abilities import HasChannels, Stacks
 from twoview.kinds.base import COSTLY_BYTES, AnyKind
 from twoview.labelling.classifier import Classifier, Predictions
@@ -30,7 +28,6 @@ from twoview.messages import say
 from twoview.options import Target
 from twoview.pairs import Source
 from twoview.plan import Plan
-from twoview.report import evidence
 from twoview.report.evidence import Evidence
 from twoview.representations.base import Representation, embed, pieces
 from twoview.representations.contrastive import Towers
@@ -38,43 +35,19 @@ from twoview.representations.pretrained import pretrained_in
 from twoview.run import (
     blending,
     browsing,
-    classifying,
     evaluating,
     exploring,
     keeping,
+    predicting,
     schema,
     suggesting,
     two_views,
 )
-from twoview.run.keeping import Basis, SoFar, one_task
-from twoview.run.label_checks import (
-    note_waiting_checks,
-    require_same_order,
-    require_unseen,
-    tell_labels,
-    usable_labels,
-)
+from twoview.run.keeping import Basis, SoFar
+from twoview.run.label_checks import require_same_order, require_unseen, tell_labels, usable_labels
 from twoview.training.monitor import History
 
-MOST_REPORTED = 2000  # Items that the report explores
 LONG_WAIT = 30  # Seconds
-MOST_LEARNED = 50_000  # Labels
-_NO_PREDICTOR = (
-    "This run has no predictor: give labels of two classes or more (--labels FILE, or y in "
-    "Python), and keep them (--save, or keep=True)."
-)
-_CATCH_UP = "run predict once on the data that was labelled."
-_LABELS_ELSEWHERE = (
-    f"The run has labels but no predictor yet, and they are for other items: {_CATCH_UP}"
-)
-_BEHIND = f"The run's predictor has not learned from all its kept labels: {_CATCH_UP}"
-
-
-class Learned(NamedTuple):
-    classifier: Classifier
-    data: Dataset
-    source: Source  # The labelled items, and a sample of the others
-    found: Comparison
 
 
 @dataclass(eq=False)
@@ -207,64 +180,6 @@ class Run:
             source, np.searchsorted(kept, rows), unlabelled, other
         )
 
-    def learn(self, data: Dataset) -> Learned:
-        """A predictor from the data's labels and its unlabelled items."""
-        source, found = self.compare(data, MOST_LEARNED, blending.MOST_POOLED)
-        every = np.arange(len(source.data))
-        model = classifying.classifier(self.representation(), source, found, every)
-        return Learned(model, data, source, found)
-
-    def adopt(self, learned: Learned, kept: KeptLabels) -> None:
-        """Keep the predictor, and bring the verdict and the report up to date."""
-        classifier, data, source, found = learned
-        renews = self._may_judge_by(data, found)
-        verdict = rescored(self.verdict, found, self.method) if renews else self.verdict
-        compared = found if renews and not found.obstacle() else None
-        self.keep(classifier, data, kept)
-        every = np.arange(len(source.data))
-        self.conclude(verdict, data, source, every, compared, self.report is not None)
-
-    def _may_judge_by(self, data: Dataset, found: Comparison) -> bool:
-        """Not by fewer labels than before, nor by one that is an input under other codes."""
-        if self.verdict.scores and len(found.rows) < len(self.labels):
-            return False
-        leaks = any(label_among(kind.inputs, data, at) for at, kind in enumerate(self.kinds))
-        return not leaks and (self.record.complete or self.record.hashes is not None)
-
-    def keep(self, classifier: Classifier, data: Dataset, kept: KeptLabels) -> None:
-        """Make it the run's own. It learned from the data's labels, which may be the `kept`."""
-        labels, ids = usable_labels(data), data.ids
-        self.classifier = classifier
-        self.basis = Basis(kept.digest, max(len(labels.known) - len(kept.labelled), 0))
-        self.labels = [(ids[row], labels.of(row)) for row in labels.sample(MOST_LEARNED)]
-
-    def conclude(
-        self,
-        verdict: Verdict,
-        data: Dataset,
-        source: Source,
-        rows: Rows,
-        found: Comparison | None,
-        report: bool,
-    ) -> None:
-        """Set the verdict, and bring the report up to date from these rows of the data's source."""
-        labels, embedding = data.labels, self.representation()
-        guessed = [
-            text for text in [labels and guess(labels)] if text and text not in verdict.label_notes
-        ]
-        self.verdict = replace(verdict, label_notes=verdict.label_notes + guessed)
-        if report:
-            labelled = (
-                np.intersect1d(rows, source.data.labels.known) if source.data.labels else rows[:0]
-            )
-            rows = np.union1d(pick(rows, MOST_REPORTED), pick(labelled, MOST_REPORTED // 4))
-            contents = exploring.contents_of(embedding, source, rows)
-            subject = evidence.Reported(
-                self.model, embedding, self.verdict, self.history, self.classifier
-            )
-            told = account(labels) if labels and len(labels.known) else ""
-            self.report = evidence.gather(subject, source, rows, contents, found, len(data), told)
-
     def places(self, data: Dataset) -> Places:
         return Places(data, self.kinds[0].inputs)
 
@@ -273,46 +188,10 @@ class Run:
         classes = self.classifier.classes if self.classifier else None
         return keeping.so_far(self.kept, places, labelled, classes, self.target)
 
-    def supersedes(self, labels: Labels) -> bool:
-        """Whether a predictor from these kept labels should replace the run's.
-
-        Not if the labels of most of that one, or most kept ones, are for other items.
-        """
-        own = self.classifier
-        others = self.basis.others if own and one_task(own.classes, labels.classes) else 0
-        return 2 * len(labels.known) >= len(self.kept.labelled) + others
-
     def predictor(
         self, data: Dataset | None, labelled: bool = False, keep: bool = False, anew: bool = False
     ) -> Classifier:
-        """The run's own, unless the data is `labelled` or it is to be learned `anew`.
-
-        So the folders of new data are not taken for classes when the run has a predictor. It also
-        catches up with the kept labels, if the data holds their items.
-        """
-        asked = labelled or anew or self.classifier is None
-        behind = bool(self.kept.labelled) and self.kept.digest != self.basis.digest
-        if data is not None and (asked or behind):
-            places = self.places(data if asked else replace(data, labels=None))
-            found = self.so_far(places, labelled)
-            labels = found.data.labels
-            catches_up = bool(
-                labels and not found.own and labels.varied and self.supersedes(labels)
-            )
-            if labelled or anew or (labels and (asked or catches_up)):
-                if found.own:
-                    self.require_fair_labels(found.data, False)
-                learned = self.learn(found.data)
-                note_waiting_checks(found.data, learned.classifier.accuracy is not None)
-                if keep or catches_up:
-                    self.kept = keeping.given_anew(self.kept, places, found)
-                    self.adopt(learned, self.kept)
-                return learned.classifier
-        if self.classifier is None:
-            raise InputError(_LABELS_ELSEWHERE if behind else _NO_PREDICTOR)
-        if behind:
-            warnings.warn(_BEHIND, stacklevel=2)
-        return self.classifier
+        return predicting.predictor(self, data, labelled, keep, anew)
 
     def score(self, data: Dataset) -> float:
         return evaluating.score(self.predictor(None), data)
