@@ -158,3 +158,10 @@ def test_limits_are_refused():
         fit(np.zeros((3, 50_001)))
     with pytest.raises(InputError, match="1,000,000 characters"):
         fit(["a b", "word " * 300_000])
+
+
+@pytest.mark.parametrize("mark", "|;")
+def test_a_mark_in_a_cell_of_every_row_is_not_the_separator(mark, tmp_path):
+    rows = "".join(f"{at},red{mark}blue{mark}green\n" for at in range(100))
+    (tmp_path / "x.csv").write_text(f"size,colours\n{rows}")
+    assert twoview.read(tmp_path / "x.csv").items.columns == ["size", "colours"]

@@ -39,7 +39,8 @@ def _separator(head: str, whole: bool, suffix: str) -> str | None:
     needed = 0.95 if suffix == ".txt" else 0.6
     good = [mark for mark, (width, share) in fits.items() if width > 1 and share >= needed]
     if good:
-        return max(good, key=lambda mark: round(fits[mark][1], 1))
+        # A mark that is only in the cells, as in "red|blue", does not fit the header.
+        return max(good, key=lambda mark: (round(fits[mark][1], 1), fits[mark][1] == 1))
     return {".txt": None, ".tsv": "\t"}.get(suffix, ",")
 
 
