@@ -65,7 +65,8 @@ class Options:
     """auto, scratch (no download), pretrained, a built-in, or a timm or Hugging Face name."""
     views: NameOrCode = "auto"
     """A preset of the kind. For images: photo, faithful, overhead, simclr, simclr-cifar, byol.
-    From Python, also a torchvision transform, or a function of an item and a generator."""
+    For sounds: sound, faithful. From Python, also a torchvision transform, or a function of an
+    item and a generator."""
     pair_kind: str = "auto"
     """The kind of the second view of paired data."""
     pair_encoder: NameOrCode = "auto"

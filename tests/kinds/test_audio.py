@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
+import torch
 from made_up import fit, sounds
 
 import twoview
@@ -73,6 +74,8 @@ FORMS = {
     "decoded": lambda: pd.DataFrame({"a": [{"array": a, "sampling_rate": r} for a, r in CLIPS]}),
     "scipy": lambda: [(r, (30_000 * a).astype(np.int16)) for a, r in CLIPS],
     "stereo": lambda: [(np.stack([a, a]), r) for a, r in CLIPS],
+    "inverted": lambda: [(np.stack([a, -a], 1), r) for a, r in CLIPS],
+    "tensors": lambda: [(torch.tensor(a)[None], r) for a, r in CLIPS],
     "labelled": lambda: [*zip(CLIPS, LABELS, strict=True)],
     "ragged": lambda: twoview.read([a for a, _ in CLIPS], sample_rate=8000),
     "padded": lambda: twoview.read(
@@ -99,6 +102,8 @@ def test_arrays_need_a_rate_which_the_run_remembers():
     X = np.stack([samples[:2000] for samples, _ in CLIPS])
     with pytest.raises(InputError, match="sample rate"):
         fit(X, kind="audio")
+    with pytest.raises(InputError, match="many clips"):
+        fit((X, 8000))
     fit(X, sample_rate=8000).save("run")
     model = twoview.load("run")
     np.testing.assert_allclose(model.transform(X[3]), model.transform((X[3], 8000)))
@@ -141,6 +146,27 @@ def test_a_long_recording_is_cut_in_seconds_and_its_windows_take_labels(cli, mon
     assert (
         cli("search run night.flac --query query.wav").split("\n")[1].startswith("night.flac:3.5-4")
     )
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "ogg"])
+def test_a_compressed_recording_gives_its_windows_and_is_named_if_cut_off(suffix, capfd):
+    path = Path(f"night.{suffix}")
+    soundfile.write(path, np.hstack([samples for samples, _ in sounds(60)[0]])[:144_000], 8000)
+    soundfile.write("night.wav", *soundfile.read(path))
+    model = fit("night.wav", window=1, encoder="scratch")
+    np.testing.assert_allclose(model.transform(path), model.transform("night.wav"), atol=0.05)
+    assert not capfd.readouterr().err
+    path.write_bytes(path.read_bytes()[: 2 * path.stat().st_size // 3])
+    with pytest.raises(InputError, match="cut off"):
+        fit([path, Path("night.wav")])
+
+
+def test_a_table_of_sounds_and_captions_is_searched_on_either_side(cli):
+    words = [f"a note that goes {['down', 'up'][at % 2]} in take {at}" for at in range(24)]
+    pd.DataFrame({"path": saved("clips"), "text": words}).to_csv("pairs.csv", index=False)
+    cli("fit pairs.csv -o run --columns path --pair-columns text --steps 40 --no-report")
+    assert "goes up" in cli("search run pairs.csv -n 1 --query clips/01.wav --data-view 2")
+    assert "clips/" in cli("search run pairs.csv -n 1 --query up")
 
 
 def test_class_folders_give_labels_and_a_copy_in_another_format_is_found():

@@ -147,6 +147,7 @@ class Layout:
     period: float | None = None  # Of the run's recordings, by which a window is measured; or 0
     is_one: Callable[[tuple[int, ...]], bool] | None = None  # Whether an array is a single item
     target: Target = "auto"  # What labels are, unless the reading says
+    partner: list[str] = field(default_factory=list)  # The columns of the run's second view
     sample_rate: float | None = None  # Likewise, of arrays that are sounds
 
 

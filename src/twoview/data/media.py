@@ -51,7 +51,8 @@ class Medium(ABC):
         """Equal only for equal items. It may be a digest."""
 
     @abstractmethod
-    def windows(self, seconds: float, stride: float) -> list[Window]: ...
+    def windows(self, seconds: float, stride: float) -> tuple[list[Window], float]:
+        """With the seconds at its end that fill none."""
 
 
 MEDIA: dict[str, type[Medium]] = {}

@@ -74,7 +74,10 @@ def _spans(
 
 
 def _media_windows(data: Dataset, seconds: float, stride: float) -> Dataset:
-    found = [item.windows(seconds, stride) for item in data.items.values]
+    found, ends = zip(*(item.windows(seconds, stride) for item in data.items.values), strict=True)
+    if (lost := sum(ends)) >= 0.01:
+        message = f"Left out {lost:,.2f} s at the ends of recordings, which fill no window."
+        warnings.warn(message, stacklevel=2)
     owners, ids = np.repeat(np.arange(len(data)), [*map(len, found)]), data.ids
     cut, result = [window for some in found for window in some], data.take(owners)
     if data.pair is not None and data.pair.form == "media":

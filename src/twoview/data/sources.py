@@ -66,6 +66,10 @@ def _from_table(items: Items, reading: Reading, layout: Layout) -> Dataset:
     first = find_columns(names, _names(reading.columns, names))
     second = [] if reading.pair is not None else _names(reading.pair_columns, names)
     second = find_columns(names, second)
+    if not second and reading.pair is None and layout.partner:
+        wanted = {*map(cells.name_key, layout.partner)}
+        second = [name for name in names if cells.name_key(name) in wanted and name not in first]
+        second = second if len(second) == len(wanted) else []
     roles = _roles(names, reading, layout.roles, first + second)
     if roles.get("label") in first + second:
         raise InputError(f"{roles['label']!r} is the label, so it cannot be an input as well.")

@@ -27,8 +27,7 @@ def _files(texts: list[str], root: Path, where: str, encoding: str, channels: li
     if odd := [t for t, c in zip(texts, contents, strict=True) if c is None or c != contents[0]]:
         raise InputError(
             f"{where} holds paths of files that twoview cannot read, such as {some(odd[:3])}: give "
-            f"pictures, texts, {', '.join(MEDIA)} or numeric tables, all of one sort; "
-            "or name other --columns."
+            f"files of one sort among {' '.join(paths.CONTENTS)}, or name other --columns."
         )
     if missing := [text for text in texts if not paths.is_file(root, text)]:
         raise InputError(

@@ -84,6 +84,8 @@ def decide(
     gains = {n: splits.gain(scores[EMBEDDING], s) for n, s in scores.items() if n != EMBEDDING}
     own = gains.pop(CONTRASTIVE, None)  # It is no baseline, but part of the embedding
     best = min(gains, key=lambda name: gains[name].value)
+    if gains[best].low > 0:  # Then the closest is the one that is least surely beaten
+        best = min(gains, key=lambda name: min(gains[name].low, 0) or gains[name].value)
     gain = Estimate(*(100 * value for value in gains[best]))
     labels = f"{splits.labels_used:,} labels"
     if found.trained_labels:

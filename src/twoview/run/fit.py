@@ -59,7 +59,8 @@ def read_for_fit(given: Given, options: Options) -> Dataset:
     layout = Layout({}, kind, options.window, options.stride, target=options.target)
     data = load(given, replace(layout, sample_rate=options.sample_rate))
     if len(data) < 2:
-        raise InputError(f"Contrast needs at least 2 items, and there is {len(data)} (1 sample).")
+        hint = "recording: cut it with window" if data.items.form == "media" else "(1 sample)"
+        raise InputError(f"Contrast needs at least 2 items, and there is {len(data)} {hint}.")
     return shaping.captioned(data) if options.kind == "auto" else data
 
 

@@ -113,7 +113,9 @@ class Run:
         if isinstance(kind, HasChannels):
             return replace(layout, inputs=kind.channels, period=kind.period, **cut)
         if any(medium.kind == kind.name for medium in MEDIA.values()):
-            return replace(layout, sample_rate=options.get("sample_rate"), **cut)
+            # Its table does not outlast the reading, so the other view is taken from it there.
+            partner = self.kinds[1].inputs if self.model.paired and not side else []
+            return replace(layout, partner=partner, sample_rate=options.get("sample_rate"), **cut)
         return layout
 
     def read(self, given: Given, side: int = 0) -> Dataset:

@@ -1,9 +1,6 @@
 """A clip: a sound in a file, in a cell or in an array, or a stretch of one."""
 
 import io
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
@@ -17,8 +14,10 @@ from twoview.aliases import Array, Floats
 from twoview.data.cell_types import as_array
 from twoview.data.media import Medium, Window
 from twoview.errors import InputError
+from twoview.kinds.audio import decoding
 
 LONGEST_SECONDS, MOST_WINDOWS = 600, 5_000_000
+MOST_CHANNELS = 16  # Of an array, where more are likelier to be a batch
 LEAST_RATE, MOST_RATE = 1000, 768_000
 # Beside an array, another number is more likely a label.
 USUAL_RATES = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000}
@@ -34,21 +33,15 @@ def _digest(path: Path, *_: int) -> bytes:
     return digest.digest()
 
 
-def _require_whole(file: Any) -> None:
-    """libsndfile only logs that a file was cut off. A stream's header claims the most it can."""
-    claim = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", file.extra_info)
-    lacking = claim and int(claim[2]) + 64 < int(claim[1]) < 0x7FFF0000
-    if lacking or file.frames >= 1 << 62:
-        raise ValueError("the file is cut off")
-
-
 def _channels_last(given: Any, name: str) -> Array:
-    samples = np.squeeze(as_array(given)) if np.size(given) > 1 else np.ravel(given)
-    if samples.dtype.kind not in "iuf" or samples.ndim > 2:
-        raise InputError(f"{name} must be numbers, as (samples,) or with an axis of channels.")
-    return (
-        samples[:, None] if samples.ndim == 1 else min(samples, samples.T, key=lambda s: s.shape[1])
-    )
+    samples = np.atleast_1d(np.squeeze(as_array(given)))
+    samples = samples[:, None] if samples.ndim == 1 else samples
+    if samples.dtype.kind not in "iuf" or samples.ndim > 2 or min(samples.shape) > MOST_CHANNELS:
+        raise InputError(
+            f"{name} must be numbers for one clip, in at most {MOST_CHANNELS} channels, but has "
+            f"the shape {samples.shape}. For an array of many clips, set sample_rate."
+        )
+    return samples.T if 0 < len(samples) < samples.shape[1] else samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +54,7 @@ class Clip(Medium):
 
     source: Path | bytes | Array  # An array is (samples, channels)
     name: str
-    rate: float = 0  # Of an array
+    rate: float = 0  # Of an array or a window
     span: tuple[int, int] | None = None  # In samples
 
     def __str__(self) -> str:
@@ -103,37 +96,17 @@ class Clip(Medium):
         state = source.stat()
         return _digest(source, state.st_size, state.st_mtime_ns) + repr(self.span).encode()
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        import soundfile
-
-        source = self.source
-        assert not isinstance(source, np.ndarray)
-        if isinstance(source, Path) and not source.stat().st_size:
-            raise ValueError("the file is empty")
-        try:
-            # By its open file, since libsndfile takes no name that is not valid text.
-            raw = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
-            with (
-                raw,
-                soundfile.SoundFile(raw.fileno() if self.path else raw, closefd=False) as file,
-            ):
-                _require_whole(file)
-                yield file
-        except soundfile.LibsndfileError as error:
-            raise ValueError(f"damaged or no sound: {error.error_string.rstrip('.')}") from None
-
     def size(self) -> tuple[int, float]:
         """Its number of samples, and their rate."""
+        if self.span:
+            return self.span[1] - self.span[0], self.rate
         if isinstance(self.source, np.ndarray):
-            count, rate = len(self.source), self.rate
-        else:
-            with self._opened() as file:
-                count, rate = file.frames, file.samplerate
-        return self.span[1] - self.span[0] if self.span else count, rate
+            return len(self.source), self.rate
+        with decoding.opened(self.source) as file:
+            return file.frames, file.samplerate
 
-    def _blocks(self, most: float | None) -> Iterator[tuple[Array, float]]:
-        start, end = self.span or (0, None)
+    def _mono(self, most: float | None) -> tuple[Floats, float]:
+        source, (start, end) = self.source, self.span or (0, None)
 
         def count(total: int, rate: float) -> int:
             if most is None and (seconds := ((end or total) - start) / rate) > LONGEST_SECONDS:
@@ -142,32 +115,27 @@ class Clip(Medium):
                 )
             return min((end or total) - start, round((most or LONGEST_SECONDS + 1) * rate))
 
-        if isinstance(samples := self.source, np.ndarray):
-            yield samples[start : start + count(len(samples), self.rate)], self.rate
-            return
-        with self._opened() as file:
-            left = count(file.frames, file.samplerate)
-            if start:
-                file.seek(start)
-            while left > 0 and len(block := file.read(min(left, 1 << 22), "float32", True)):
-                left -= len(block)
-                yield block, file.samplerate
+        if isinstance(source, np.ndarray):
+            return decoding.mono(source[start : start + count(len(source), self.rate)]), self.rate
+        with decoding.opened(source) as file:
+            wanted = count(file.frames, file.samplerate)
+            return decoding.stretch(source, file, start, wanted, bool(self.span)), file.samplerate
 
     def samples(self, rate: int, most: float | None = None) -> Floats:
         """In mono at this rate; with `most`, only so many seconds. ValueError says why not."""
         import soxr
 
-        blocks = [(block.mean(1, dtype=np.float32), own) for block, own in self._blocks(most)]
-        if not blocks or not len(mono := np.concatenate([block for block, _ in blocks])):
+        mono, own = self._mono(most)
+        if not len(mono):
             raise ValueError("it has no samples")
         if not np.isfinite(mono).all():
             raise ValueError("it holds NaN or infinity")
-        if len(heard := np.flatnonzero(mono)):  # Zeros at either end may be padding
-            mono = mono[heard[0] : heard[-1] + 1]
-        mono -= mono.mean()  # Unsigned samples rest above 0
-        return np.asarray(mono if blocks[0][1] == rate else soxr.resample(mono, blocks[0][1], rate))
+        if len(moving := np.flatnonzero(np.diff(mono))) > 1:  # A level end may be padding
+            mono = mono[moving[0] + 1 : moving[-1] + 1]
+        mono = mono - mono.mean(dtype=float).astype(np.float32)  # Unsigned samples rest above 0
+        return np.asarray(mono if own == rate else soxr.resample(mono, own, rate))
 
-    def windows(self, seconds: float, stride: float) -> list[Window]:
+    def windows(self, seconds: float, stride: float) -> tuple[list[Window], float]:
         try:
             count, rate = self.size()
         except (ValueError, OSError) as error:
@@ -182,15 +150,13 @@ class Clip(Medium):
                 f"least 0.01; a recording gives {MOST_WINDOWS:,} windows at most."
             )
         starts = np.arange(int(max(count / rate - seconds, 0) / stride + 1e-6) + 1) * stride
-        spans = ((start, min(start + seconds, count / rate)) for start in starts.tolist())
-        return [
-            Window(
-                replace(self, name=f"{self} at {a:.6g} s", span=(round(a * rate), round(b * rate))),
-                a,
-                b,
-            )
-            for a, b in spans
-        ]
+        spans = [(start, min(start + seconds, count / rate)) for start in starts.tolist()]
+
+        def part(start: float, end: float) -> Window:
+            span, name = (round(start * rate), round(end * rate)), f"{self} at {start:.6g} s"
+            return Window(replace(self, name=name, rate=rate, span=span), start, end)
+
+        return [part(*span) for span in spans], count / rate - spans[-1][1]
 
     def encoded(self, most: float) -> bytes:
         """Its first seconds as an MP3 file, which every browser plays."""

@@ -68,7 +68,7 @@ def clips_in(items: Items) -> list[Clip]:
         return list(items.values)
     if items.form in ("array", "arrays"):
         raise InputError(
-            "Sounds in arrays need their sample rate: give sample_rate, or each as (array, rate)."
+            "Sounds in arrays need their sample rate: give --sample-rate, or in Python sample_rate."
         )
     raise InputError(f"Expected sounds, not {items.form}: give WAV, FLAC, OGG or MP3 files.")
 
