@@ -41,7 +41,8 @@ def _course_share(sample: Mels, bands: int) -> float:
         return float(2 * course(outline, weights)[:, 1:].square().sum() / (changes.sum() + 1e-9))
 
     usual = np.median([*map(slowness, range(len(sample.starts) - 1))])
-    return float(np.interp(usual, (0.2, 0.75), (0.05, 0.96)).round(2))
+    # It always leads, since the other branch may learn pitch alone and miss a rattle.
+    return float(np.interp(usual, (0.2, 0.75), (0.85, 0.96)).round(2))
 
 
 @dataclass(frozen=True, kw_only=True)
