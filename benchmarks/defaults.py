@@ -6,6 +6,7 @@ import string
 import tempfile
 import wave
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -118,7 +119,11 @@ def budget():
 
 def offline():
     """The hub is played by a local socket that never answers."""
-    with socket.create_server(("127.0.0.1", 0)) as silent, tempfile.TemporaryDirectory() as folder:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ),
+    ):
         given = Path(folder, "texts.csv")
         pd.DataFrame({"text": labelled("banking77")[0][:500]}).to_csv(given, index=False)
         os.environ |= {
